@@ -1,0 +1,1 @@
+"""What agents do: adapt, exchange, weigh and combine."""

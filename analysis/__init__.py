@@ -1,0 +1,1 @@
+"""What a run means: theory, summaries, figures and the report."""

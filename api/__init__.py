@@ -1,0 +1,1 @@
+"""Diffusion learning over networks of agents."""

@@ -1,0 +1,1 @@
+"""What agents do not control: the network, the data, chance and faults."""

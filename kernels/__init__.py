@@ -1,0 +1,1 @@
+"""Steps written for one trial, compiled to run several trials per instruction."""

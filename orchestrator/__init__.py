@@ -1,0 +1,1 @@
+"""From a scenario to arrays: planning, placement, stepping and recovery."""

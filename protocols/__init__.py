@@ -1,0 +1,1 @@
+"""Frames, their msgpack form, and the links that carry them."""
