@@ -1,0 +1,40 @@
+"""What a scenario can say about a file, where the file itself leaves it open."""
+
+from typing import Literal
+
+from adaptnet.environment.settings import Settings
+from adaptnet.environment.values import Label
+
+
+class FileFormat(Settings):
+    """How a table was saved. Needed only when a message asks for it."""
+
+    encoding: str = "utf-8-sig"
+    """The encoding of a text file, such as "cp1252" or "utf-16"."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. The other of the two may then group thousands."""
+    dates: str | None = None
+    """How dates are written, such as "%d/%m/%Y"."""
+    sheet: str | None = None
+    """The sheet to read, in a workbook that has several."""
+
+
+class NetworkColumns(Settings):
+    """The headings of a table of links or coordinates, where they are not the usual ones."""
+
+    sender: Label | None = None
+    """In a list of links: who sends."""
+    receiver: Label | None = None
+    """In a list of links: who receives."""
+    strength: Label | None = None
+    """In a list of links: the edge weight."""
+    agent: Label | None = None
+    """In a table of coordinates: the agent's name."""
+    x: Label | None = None
+    """The first coordinate on a plane."""
+    y: Label | None = None
+    """The second coordinate on a plane."""
+    latitude: Label | None = None
+    """Degrees north, as a number or like 07°38'S."""
+    longitude: Label | None = None
+    """Degrees east, as a number or like 72°40'W."""
