@@ -6,7 +6,7 @@ import numpy as np
 
 from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.linking import LinkList
-from adaptnet.environment.names import as_names, require_distinct
+from adaptnet.environment.names import as_names, match, require_distinct, some
 from adaptnet.environment.values import Floats, Numbers
 
 
@@ -40,9 +40,23 @@ def from_matrix(matrix: Any, labels: Numbers | None = None) -> LinkList:
         raise ScenarioError(f"an adjacency matrix is square, but found shape {matrix.shape}.")
     entries = coo_array(matrix, copy=True)
     entries.eliminate_zeros()
-    labels = np.arange(matrix.shape[0]) if labels is None else labels
+    labels = np.arange(matrix.shape[0]) if labels is None else as_names(labels)
+    if len(labels) != matrix.shape[0]:
+        raise ScenarioError(f"has {matrix.shape[0]} rows, but {len(labels)} agents are named.")
+    require_distinct(labels)
     ends = np.column_stack(entries.coords).astype(np.int64)
     return LinkList(labels, ends, _real(entries.data, "a matrix"), oriented=True)
+
+
+def from_labelled_matrix(matrix: Numbers, rows: Numbers, columns: Numbers) -> LinkList:
+    """A matrix whose rows and columns name the same agents, perhaps in different orders."""
+    places = match(columns, as_names(rows))
+    if not np.array_equal(np.sort(places), np.arange(len(rows))):
+        raise ScenarioError(
+            "a matrix names each agent once in its rows and once in its columns, but found "
+            f"rows {some(rows)} and columns {some(columns)}."
+        )
+    return from_matrix(matrix[:, np.argsort(places)], rows)
 
 
 def _real(values: Any, what: str) -> Floats:
@@ -69,7 +83,7 @@ def _positions(nodes: list[dict[str, Any]]) -> tuple[Floats | None, bool]:
         try:
             found = np.array([(node.get(across), node.get(up)) for node in nodes], float)
         except (TypeError, ValueError):
-            continue  # Attributes of these names need not be coordinates, and only drawings use them.
+            continue  # These attributes need not be coordinates, and only drawings use them.
         if found.ndim == 2 and (known := np.isfinite(found).all(axis=1)).any():
             found[~known] = np.nan
             return found, across != "x" and bool((abs(found[known]) <= (360, 90)).all())

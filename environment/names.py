@@ -1,6 +1,8 @@
 """Agents' names: integers where every name is written as one, and text otherwise."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -48,7 +50,7 @@ def locate(names: Numbers, labels: Numbers) -> Integers:
     if names.dtype.kind != labels.dtype.kind:
         names, labels = names.astype(str), labels.astype(str)
     order = np.argsort(labels, kind="stable")
-    found = order[np.searchsorted(labels[order], names).clip(max=len(labels) - 1)]
+    found: Integers = order[np.searchsorted(labels[order], names).clip(max=len(labels) - 1)]
     if (unknown := names[labels[found] != names]).size:
         hint = (
             f"They are named {labels.min()} to {labels.max()}."
@@ -59,6 +61,23 @@ def locate(names: Numbers, labels: Numbers) -> Integers:
     return found
 
 
-def some(names: Numbers | list[str], shown: int = 5) -> str:
+def some(names: Numbers | Sequence[str], shown: int = 5) -> str:
     """The first few names, for a message."""
     return ", ".join(map(str, names[:shown])) + ", ..." * (len(names) > shown)
+
+
+def fold(name: object) -> str:
+    """A name without the differences that retyping brings: case, spacing and 7.0 for 7."""
+    text = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", text)
+
+
+def match(names: Numbers, labels: Numbers) -> Integers:
+    """Where each name from another file stands in `labels`, or -1. Exact spelling comes first."""
+    exact = {str(label): index for index, label in enumerate(labels.tolist())}
+    loose: dict[str, int] = {}
+    for label, index in exact.items():
+        key = fold(label)
+        loose[key] = -1 if key in loose else index
+    places = (exact.get(str(name), loose.get(fold(name), -1)) for name in names.tolist())
+    return np.fromiter(places, np.int64)

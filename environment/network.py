@@ -16,7 +16,7 @@ from adaptnet.environment.coordinates import (
 from adaptnet.environment.errors import ScenarioError, blame, suggest
 from adaptnet.environment.files.options import FileFormat, NetworkColumns
 from adaptnet.environment.generators import Order, Shape
-from adaptnet.environment.graphs import from_matrix, from_networkx
+from adaptnet.environment.graphs import from_labelled_matrix, from_matrix, from_networkx
 from adaptnet.environment.linking import LinkList, connect, named_links, with_survey
 from adaptnet.environment.names import as_names, locate, require_distinct
 from adaptnet.environment.settings import Settings
@@ -277,9 +277,7 @@ def _without_graph(table: dict[str, Any]) -> dict[str, Any]:
     if hasattr(graph, "is_directed"):
         listed = from_networkx(graph, bool(table.get("directed")))
     elif hasattr(graph, "iloc"):
-        from adaptnet.environment.files.networks import labelled_matrix
-
-        listed = labelled_matrix(graph.to_numpy(), graph.index.to_numpy(), graph.columns.to_numpy())
+        listed = from_labelled_matrix(*map(np.asarray, (graph, graph.index, graph.columns)))
     else:
         listed = from_matrix(graph)
     if "agents" in table and (hasattr(graph, "is_directed") or hasattr(graph, "iloc")):

@@ -15,6 +15,12 @@ class FileFormat(Settings):
     """The decimal mark. The other of the two may then group thousands."""
     dates: str | None = None
     """How dates are written, such as "%d/%m/%Y"."""
+    in_order: bool = False
+    """Take readings as consecutive rounds in the order given, whatever their times say."""
+    missing: tuple[str | float, ...] = ()
+    """What marks a gap, such as [-9999], besides an empty cell, "-", "NA" and their like."""
+    headings: bool | None = None
+    """Whether the first row holds headings."""
     sheet: str | None = None
     """The sheet to read, in a workbook that has several."""
 
@@ -38,3 +44,34 @@ class NetworkColumns(Settings):
     """Degrees north, as a number or like 07°38'S."""
     longitude: Label | None = None
     """Degrees east, as a number or like 72°40'W."""
+
+
+class DataColumns(Settings):
+    """What signals and samples have in common: whose reading it is, and from when."""
+
+    agent: Label | None = None
+    """The agents' names."""
+    time: Label | None = None
+    """The date or number of each round."""
+
+
+class SignalColumns(DataColumns):
+    """The headings of a table, or the variables of a .npz or .mat file, that hold signals."""
+
+    x: Label | None = None
+    """The input, in a table with a row for each agent and time."""
+    y: Label | None = None
+    """The target, in a table with a row for each agent and time."""
+    first: Label | None = None
+    """The first round's column, in a table with a row for each agent."""
+    last: Label | None = None
+    """The last round's column, in a table with a row for each agent."""
+
+
+class SampleColumns(DataColumns):
+    """The headings of a table, or the variables of a .npz or .mat file, that hold samples."""
+
+    u: tuple[Label, ...] | Label | None = None
+    """The regressor's columns in order, or its variable. By default u0, u1 and so on."""
+    d: Label | None = None
+    """The target."""

@@ -1,0 +1,59 @@
+"""Cells as numbers, with one decimal mark for the whole table."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from adaptnet.environment.errors import ScenarioError
+
+GAPS = frozenset(
+    {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
+)
+
+_NUMERAL = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} '\u2019\xa0\u202f]\d{{3}})+([{mark}]\d*)?")
+    for mark, other in (".,", ",.")
+}
+
+
+def is_gap(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.casefold() in GAPS
+
+
+def is_numeral(cell: Any) -> bool:
+    """Whether a cell looks like a number under either decimal mark."""
+    return not isinstance(cell, str) or bool(_NUMERAL.fullmatch(cell))
+
+
+def to_number(cell: Any, mark: str) -> complex | None:
+    """The number in a cell, or None if it holds something else."""
+    if not isinstance(cell, str):
+        return complex(cell)
+    text = cell.replace("\u2212", "-")
+    if _GROUPED[mark].fullmatch(text):
+        text = re.sub(rf"[^-\d{mark}]", "", text)
+    if "_" in text or ("," if mark == "." else ".") in text or not any(map(str.isdigit, text)):
+        return None
+    try:
+        return complex(text.replace(",", ".").replace("i", "j"))
+    except ValueError:
+        return None
+
+
+def decimal_mark(cells: Iterable[Any], delimiter: str) -> str:
+    """The mark shown by the first number that can be read one way only."""
+    doubtful = None
+    for cell in cells:
+        if isinstance(cell, str) and ("." in cell or "," in cell):
+            marks = [mark for mark in ".," if to_number(cell, mark) is not None]
+            if len(marks) == 1:
+                return marks[0]
+            # A lone 1.234 is taken at face value, except where semicolons hint at decimal commas.
+            if marks and ("," in cell or delimiter == ";"):
+                doubtful = cell
+    if doubtful:
+        raise ScenarioError(
+            f'"{doubtful}" may hold decimals or thousands. Set format.decimal to "." or ",".'
+        )
+    return "."

@@ -1,0 +1,75 @@
+"""What files of signals and of samples share: long tables, and arrays with their labels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adaptnet.environment.errors import ScenarioError
+from adaptnet.environment.files.arrays import Variables
+from adaptnet.environment.files.options import DataColumns
+from adaptnet.environment.files.tables import Table
+from adaptnet.environment.files.times import is_date
+from adaptnet.environment.names import some
+from adaptnet.environment.series import Series, require_room
+from adaptnet.environment.values import Numbers
+
+TIME_WORDS = (
+    "timestamp",
+    "datetime",
+    "date",
+    "time",
+    "round",
+    "day",
+    "month",
+    "epoch",
+    "step",
+    "t",
+)
+
+
+def time_column(table: Table, columns: DataColumns, others: set[int]) -> int | None:
+    """The column headed like a time or filled with dates, unless it is one of `others`."""
+    found = table.find("time", columns.time, TIME_WORDS)
+    if found is not None and (columns.time is not None or found not in others):
+        return found
+    dated = (column for column, cell in enumerate(table.cells[0]) if is_date(str(cell)))
+    return next((column for column in dated if column not in others), None)
+
+
+def pivot(table: Table, agent: int, time: int, inputs: list[int], target: int | None) -> Series:
+    """A table with a row for each agent and time. Its inputs become [time, agent, column]."""
+    rows, times = pd.factorize(table.filled(time, "a time"))
+    places, agents = pd.factorize(table.filled(agent, "an agent's name"))
+    if (again := np.flatnonzero(pd.Index(rows * len(agents) + places).duplicated())).size:
+        row = again[0]
+        raise ScenarioError(
+            f'line {table.lines[row]} is a second row for agent "{agents[places[row]]}" at '
+            f'"{times[rows[row]]}". Keep one of them.'
+        )
+    used = inputs if target is None else [*inputs, target]
+    require_room(len(times) * len(agents) * len(used))
+    values = table.numbers(used)
+    grid = np.full((len(times), len(agents), len(used)), np.nan, values.dtype)
+    grid[rows, places] = values
+    targets = None if target is None else grid[..., -1]
+    notes = notes_on(table, [agent, time, *used])
+    return Series(grid[..., : len(inputs)], targets, agents.astype(str), times.astype(str), notes)
+
+
+def notes_on(table: Table, used: list[int | None]) -> tuple[str, ...]:
+    taken = set(used)
+    unused = [name for column, name in enumerate(table.headings) if name and column not in taken]
+    return table.notes + (f"Columns that are not used: {some(unused, 12)}.",) * bool(unused)
+
+
+def stored_series(variables: Variables, columns: DataColumns, inputs: Any, targets: Any) -> Series:
+    agents = variables.labels(columns.agent, ["agents", "agent"])
+    times = variables.labels(columns.time, ["times", "time", "dates"])
+    return Series(_numeric(inputs), None if targets is None else _numeric(targets), agents, times)
+
+
+def _numeric(array: Any) -> Numbers:
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biufc":
+        raise ScenarioError(f"expected a dense array of numbers, found {array!r:.60}.")
+    return array.astype(complex if array.dtype.kind == "c" else float, copy=False)

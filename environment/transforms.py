@@ -1,0 +1,56 @@
+"""Differencing, centering and scaling of signals. Row n depends on no row after it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptnet.environment.values import Floats, Numbers
+
+
+@dataclass(frozen=True)
+class Transformed:
+    """A signal as of each row: its own value, and how to express the next row's."""
+
+    value: Floats  # finite
+    offset: Floats  # NaN while there is no reading to start from
+    unit: Floats
+
+
+def held(values: Numbers) -> Numbers:
+    """Each gap filled with the reading before it. Gaps at the start remain."""
+    rows = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
+    return np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)
+
+
+def delayed(values: Numbers, first: float = np.nan) -> Numbers:
+    return np.concatenate([np.full_like(values[:1], first), values[:-1]])
+
+
+def transform(signal: Floats, difference: bool, center: bool, scale: bool) -> Transformed:
+    """Apply the steps in this order, each from an agent's own readings so far."""
+    latest = held(signal)
+    offset, unit = np.zeros_like(signal), np.ones_like(signal)
+    observed, value = signal, latest
+    if difference:
+        observed = signal - delayed(latest)
+        offset, value = latest, latest - delayed(latest)
+    if center:
+        mean = _running_mean(observed)
+        # One reading is enough to start from, though it has no difference yet.
+        offset, value = offset + (np.nan_to_num(mean) if difference else mean), value - mean
+    if scale:
+        spread = _running_spread(observed) if center else np.sqrt(_running_mean(observed**2))
+        unit = np.where(spread > 0, spread, 1.0)
+    return Transformed(np.nan_to_num(value / unit), offset, unit)
+
+
+def _running_mean(values: Floats) -> Floats:
+    import pandas as pd
+
+    return np.asarray(pd.DataFrame(values).expanding().mean())
+
+
+def _running_spread(values: Floats) -> Floats:
+    import pandas as pd
+
+    return np.asarray(pd.DataFrame(values).expanding().std(ddof=0))
