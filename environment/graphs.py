@@ -10,7 +10,7 @@ from adaptnet.environment.names import as_names, match, require_distinct, some
 from adaptnet.environment.values import Floats, Numbers
 
 
-def from_networkx(graph: Any, directed: bool) -> LinkList:
+def from_networkx(graph: Any) -> LinkList:
     """Agents are the nodes, strengths the `weight` of edges, and positions node attributes."""
     if not len(graph):
         raise ScenarioError("the graph has no nodes.")
@@ -20,12 +20,6 @@ def from_networkx(graph: Any, directed: bool) -> LinkList:
     edges = list(graph.edges(data="weight", default=1))
     ends = np.array([(place[a], place[b]) for a, b, _ in edges], np.int64).reshape(-1, 2)
     strength = _real([weight for _, _, weight in edges], "edge weights")
-    if directed and not graph.is_directed():
-        proper = ends[:, 0] != ends[:, 1]
-        ends, strength = (
-            np.vstack([ends, ends[proper, ::-1]]),
-            np.append(strength, strength[proper]),
-        )
     positions, geographic = _positions([_flat(data) for _, data in graph.nodes(data=True)])
     return LinkList(labels, ends, strength, positions, geographic, graph.is_directed())
 

@@ -19,7 +19,7 @@ class LinkList:
     strength: Floats | None = None
     positions: Floats | None = None
     geographic: bool = False
-    oriented: bool = False  # the source lists both directions of a two-way link
+    oriented: bool | None = None  # whether links have a direction, if the source says
     notes: tuple[str, ...] = ()
 
 
@@ -35,7 +35,7 @@ def named_links(
 
 def connect(listed: LinkList, directed: bool) -> Topology:
     """The topology of `listed`. Of parallel links the strongest is kept."""
-    listed = _in_label_order(listed)
+    listed, directed = _in_label_order(listed), directed and listed.oriented is not False
     agents = len(listed.labels)
     proper = listed.ends[:, 0] != listed.ends[:, 1]
     sender, receiver = listed.ends.T
@@ -47,7 +47,8 @@ def connect(listed: LinkList, directed: bool) -> Topology:
         given = len(keys)
         keys = np.concatenate([keys, keys % agents * agents + keys // agents])
         keys, strength = _merge(keys, None if strength is None else np.tile(strength, 2))
-        if (added := len(keys) - given) and (listed.oriented or added < given):
+        added = len(keys) - given
+        if added and (added < given if listed.oriented is None else listed.oriented):
             notes.append(
                 f"Links listed in one direction only, now two-way: {added:,}. "
                 "Set network.directed = true to keep their direction."

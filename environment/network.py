@@ -224,9 +224,7 @@ class Network(Settings):
         from adaptnet.environment.files.networks import read_network
 
         assert self.file
-        return read_network(
-            self.file, self.format, self.columns, self.variable, self.layout, self.directed
-        )
+        return read_network(self.file, self.format, self.columns, self.variable, self.layout)
 
     def _places(self, labels: Numbers | None) -> LinkList:
         """The agents at their coordinates, with no links yet."""
@@ -275,7 +273,7 @@ def _without_graph(table: dict[str, Any]) -> dict[str, Any]:
         raise ScenarioError(f"cannot be combined with {clash[0]}.")
     graph = table.pop("graph")
     if hasattr(graph, "is_directed"):
-        listed = from_networkx(graph, bool(table.get("directed")))
+        listed = from_networkx(graph)
     elif hasattr(graph, "iloc"):
         listed = from_labelled_matrix(*map(np.asarray, (graph, graph.index, graph.columns)))
     else:
@@ -290,7 +288,7 @@ def _without_graph(table: dict[str, Any]) -> dict[str, Any]:
         keys["strengths"] = listed.strength
     if listed.positions is not None and "coordinates" not in table:
         keys |= {"coordinates": listed.positions, "geographic": listed.geographic}
-    return keys | table
+    return keys | table | ({} if listed.oriented else {"directed": False})
 
 
 def _names_for(listed: LinkList, agents: Any) -> Numbers:

@@ -65,8 +65,13 @@ class Series:
         places = match(self.agents, labels)
         counts = np.bincount(places[places >= 0], minlength=len(labels))
         if (counts > 1).any():
-            raise ScenarioError(f'agent "{labels[counts > 1][0]}" has two sets of readings.')
+            raise ScenarioError(
+                f'agent "{labels[counts > 1][0]}" has two sets of readings, as '
+                f"{some(self.agents[places == np.argmax(counts > 1)])}. "
+                "Keep one, or spell them alike."
+            )
         strangers, absent = self.agents[places < 0], labels[counts == 0]
+        _refuse_slips(strangers, labels)
         if len(strangers) and len(absent):
             raise ScenarioError(
                 f"has readings for {some(strangers)}, not in the network, and none for its agents "
@@ -92,6 +97,14 @@ class Series:
 
         targets = None if self.targets is None else spread(self.targets)
         return replace(self, inputs=spread(self.inputs), targets=targets)
+
+
+def _refuse_slips(strangers: Numbers, labels: Numbers) -> None:
+    """Stray punctuation in one row of a long table must not cost its agent that reading."""
+    places = match(np.strings.strip(strangers.astype(str), " .,;:*'\""), labels)
+    if (slips := np.flatnonzero(places >= 0)).size:
+        name, label = strangers[slips[0]], labels[places[slips[0]]]
+        raise ScenarioError(f'"{name}" names no agent. Did you mean "{label}"?')
 
 
 def require_room(readings: int) -> None:

@@ -56,7 +56,7 @@ def _workbook_rows(path: Path, sheet: str | None) -> list[Row]:
         if sheet is not None and sheet not in book.sheet_names:
             raise ScenarioError(f'there is no sheet "{sheet}". {suggest(sheet, book.sheet_names)}')
         names = book.sheet_names if sheet is None else [sheet]
-        sheets = book.parse(names, header=None, dtype=object, na_filter=False)
+        sheets = pd.read_excel(book, names, header=None, dtype=object, na_filter=False)
     filled = {name: frame for name, frame in sheets.items() if frame.size}
     if len(filled) > 1:
         raise ScenarioError(f"has several sheets. Set format.sheet to one of: {', '.join(filled)}.")

@@ -34,20 +34,22 @@ def read_link_table(
 
 def _matrix(table: Table, sure: bool) -> LinkList | None:
     """The table as a matrix with names above, beside, both or neither, if it has that shape."""
-    corner = table.cells[0, 0]
-    extra_rows = len(table.cells) - table.width
-    if extra_rows == 1 or (not extra_rows and not is_numeral(corner) and _mirrors(table)):
-        table = table.with_headings() if table.style.headings is not False else table
+    if table.style.headings is None and _has_names_above(table, sure):
+        table = table.with_headings()
     beside = table.width - len(table.cells)
-    if beside not in (0, 1) or not all(map(table.is_numeric, range(beside, table.width))):
+    if beside not in (0, 1):
         return None
-    if beside and not table.headings and table.is_numeric(0) and not sure:
-        return None
-    if not sure and not all(is_numeral(cell) or is_gap(cell) for cell in table.cells[0, beside:]):
+    sure = sure or bool(beside and table.headings and table.width > 3)
+    numeric = all(is_numeral(cell) or is_gap(cell) for cell in table.cells[-1, beside:])
+    if not sure and (not numeric or (beside and not table.headings and table.is_numeric(0))):
         return None
     values = np.nan_to_num(table.reals(range(beside, table.width)))
-    if not sure and table.width <= 3 and not (beside and table.headings):
-        _require_plain_matrix(values)
+    if not sure and table.width <= 3 and not (beside and table.headings) and not _is_plain(values):
+        if table.width == 2:
+            return None
+        raise ScenarioError(
+            'may be a list of links or an adjacency matrix. Set layout to "links" or "matrix".'
+        )
     above = np.array(table.headings[beside:]) if table.headings else None
     rows = table.filled(0, "an agent's name") if beside else above
     if rows is None:
@@ -55,20 +57,24 @@ def _matrix(table: Table, sure: bool) -> LinkList | None:
     return from_labelled_matrix(values, rows, rows if above is None else above)
 
 
-def _mirrors(table: Table) -> bool:
-    """Whether the first row names the agents of the first column."""
-    above, beside = (
-        {fold(cell) for cell in cells[1:]} for cells in (table.cells[0], table.cells[:, 0])
-    )
-    return len(above) == table.width - 1 and (above == beside or table.width > 3)
+def _has_names_above(table: Table, sure: bool) -> bool:
+    corner, extra_rows = table.cells[0, 0], len(table.cells) - table.width
+    above = {fold(cell) for cell in table.cells[0, 1:]}
+    numerals = [name for name in above if is_numeral(name)]
+    if len(above) < table.width - 1 or not all(map(str.isdigit, numerals)):
+        return False
+    roomy = sure or table.width > 3  # too wide for a list of links
+    if extra_rows:
+        return extra_rows == 1 and (roomy or not numerals)
+    if corner != "" and (is_numeral(corner) or is_gap(corner)):
+        return False
+    return roomy or above == {fold(cell) for cell in table.cells[1:, 0]}
 
 
-def _require_plain_matrix(values: Numbers) -> None:
+def _is_plain(values: Numbers) -> bool:
+    """Whether a small square of numbers is clearly a matrix, and not two or three links."""
     symmetric = (values == values.T).all() and not values.diagonal().any()
-    if not (symmetric or np.isin(values, (0, 1)).all()):
-        raise ScenarioError(
-            'may be a list of links or an adjacency matrix. Set layout to "links" or "matrix".'
-        )
+    return bool(symmetric or np.isin(values, (0, 1)).all())
 
 
 def _links(table: Table, columns: NetworkColumns, sure: bool) -> LinkList:

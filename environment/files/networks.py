@@ -23,21 +23,20 @@ def read_network(
     columns: NetworkColumns,
     variable: str | None,
     layout: str | None,
-    directed: bool,
 ) -> LinkList:
     suffix = path.suffix.lower()
     if suffix in ARRAY_SUFFIXES:
         return _stored_matrix(Variables(path), variable)
     if suffix in (".graphml", ".xml"):
-        return _noting_labels(_graphml(path), directed)
+        return _noting_labels(_graphml(path))
     if suffix == ".gml":
-        return _noting_labels(_gml(path, style), directed)
+        return _noting_labels(_gml(path, style))
     if suffix in (".txt", ".edges", ".edgelist") and _has_attributes(
         text := read_text(path, style)
     ):
         with parsing(path, "a NetworkX edge list"):
             graph = nx.parse_edgelist(text.splitlines(), create_using=nx.MultiDiGraph)
-        return replace(from_networkx(graph, directed), oriented=False)
+        return replace(from_networkx(graph), oriented=None)
     return read_link_table(path, style, columns, layout)
 
 
@@ -61,11 +60,11 @@ def _gml(path: Path, style: FileFormat) -> Any:
     return nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph
 
 
-def _noting_labels(graph: Any, directed: bool) -> LinkList:
+def _noting_labels(graph: Any) -> LinkList:
     labels = [str(label) for _, label in graph.nodes(data="label") if label is not None]
     repeats = len(labels) - len(set(labels))
     note = f"Nodes that repeat another's label: {repeats:,}. Agents are named by node id."
-    return replace(from_networkx(graph, directed), notes=(note,) * bool(repeats))
+    return replace(from_networkx(graph), notes=(note,) * bool(repeats))
 
 
 def _stored_matrix(variables: Variables, variable: str | None) -> LinkList:

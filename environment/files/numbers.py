@@ -29,16 +29,22 @@ def is_numeral(cell: Any) -> bool:
 def to_number(cell: Any, mark: str) -> complex | None:
     """The number in a cell, or None if it holds something else."""
     if not isinstance(cell, str):
-        return complex(cell)
+        return _bounded(complex(cell))
     text = cell.replace("\u2212", "-")
+    if text.startswith("(") and not text.endswith("j)"):
+        return None  # Python would read an accountant's (1.5) as positive.
     if _GROUPED[mark].fullmatch(text):
         text = re.sub(rf"[^-\d{mark}]", "", text)
     if "_" in text or ("," if mark == "." else ".") in text or not any(map(str.isdigit, text)):
         return None
     try:
-        return complex(text.replace(",", ".").replace("i", "j"))
+        return _bounded(complex(text.replace(",", ".").replace("i", "j")))
     except ValueError:
         return None
+
+
+def _bounded(number: complex) -> complex | None:
+    return number if abs(number.real) + abs(number.imag) < 1e100 else None
 
 
 def decimal_mark(cells: Iterable[Any], delimiter: str) -> str:

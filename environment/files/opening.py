@@ -1,5 +1,6 @@
 """What goes wrong when a file is opened, in words that a user can act on."""
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,4 +33,4 @@ def require_small(path: Path) -> None:
 def read_text(path: Path, style: FileFormat) -> str:
     require_small(path)
     with parsing(path, f'{style.encoding} text (set format.encoding, say to "cp1252" or "utf-16")'):
-        return path.read_text(style.encoding)
+        return unicodedata.normalize("NFC", path.read_text(style.encoding))

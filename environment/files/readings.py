@@ -59,7 +59,7 @@ def pivot(table: Table, agent: int, time: int, inputs: list[int], target: int | 
 
 def notes_on(table: Table, used: list[int | None]) -> tuple[str, ...]:
     taken = set(used)
-    unused = [name for column, name in enumerate(table.headings) if name and column not in taken]
+    unused = [name or "(no heading)" for at, name in enumerate(table.headings) if at not in taken]
     return table.notes + (f"Columns that are not used: {some(unused, 12)}.",) * bool(unused)
 
 

@@ -58,7 +58,7 @@ class Table:
             raise ScenarioError("expected a DataFrame with rows and columns.")
         values, headings, index = frame.to_numpy(object), list(frame.columns), frame.index
         if indexed := any(index.names) or not index.equals(pd.RangeIndex(len(frame))):
-            values = np.hstack([index.to_frame(allow_duplicates=True).to_numpy(object), values])
+            values = np.hstack([index.to_frame().to_numpy(object), values])
             headings = [name or "" for name in index.names] + headings
         cells, lines = np.frompyfunc(as_cell, 1, 1)(values), np.arange(len(values)) + 1
         return cls(cells, lines, style, tuple(map(_text, headings)), indexed=indexed)
@@ -131,7 +131,7 @@ class Table:
         for index, cell in enumerate(cells):
             if is_gap(cell) or cell in self.style.missing:
                 continue
-            if (value := to_number(cell, mark)) is None or not abs(value) < 1e100:
+            if (value := to_number(cell, mark)) is None:
                 row, column = divmod(int(np.argmax(codes == index)), len(columns))
                 raise ScenarioError(
                     f"{self.where(row, columns[column])}: expected a number like 1{mark}5, found "
@@ -139,7 +139,7 @@ class Table:
                 )
             values[index] = np.nan if value in self.style.missing else value
         numbers: Numbers = (values if values.imag.any() else values.real)[codes]
-        return numbers.reshape(-1, len(columns))
+        return numbers.reshape(len(self.cells), len(columns))
 
     def reals(self, columns: Sequence[int]) -> Floats:
         if np.iscomplexobj(values := self.numbers(columns)):
