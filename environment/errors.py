@@ -12,9 +12,10 @@ class ScenarioError(ValueError):
         super().__init__(problem, key)
         self.problem = problem
         self.key = key
+        self.file = ""
 
     def __str__(self) -> str:
-        return f"{self.key}: {self.problem}" if self.key else self.problem
+        return ": ".join(filter(None, (self.file, self.key, self.problem)))
 
 
 class RunError(RuntimeError):

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -112,7 +112,7 @@ class Distribution(Settings):
         return np.exp(rng.uniform(low, high, agents))
 
 
-Profile = Floats | Distribution
+Profile = float | Floats | Distribution
 
 
 def _profile(expected: str, lowest: float, highest: float = np.inf) -> PlainValidator:
@@ -133,15 +133,29 @@ def _profile(expected: str, lowest: float, highest: float = np.inf) -> PlainVali
 
 
 _TINY = float(np.finfo(float).tiny)
+_PER_AGENT = "per agent"
 
-PositivePerAgent = Annotated[Profile, _profile("above 0", _TINY)]
-VariancePerAgent = Annotated[Profile, _profile("0 or more", 0)]
-FractionPerAgent = Annotated[Profile, _profile("above 0 and at most 1", _TINY, 1)]
+PositivePerAgent = Annotated[Profile, _profile("above 0", _TINY), _PER_AGENT]
+VariancePerAgent = Annotated[Profile, _profile("0 or more", 0), _PER_AGENT]
+FractionPerAgent = Annotated[Profile, _profile("above 0 and at most 1", _TINY, 1), _PER_AGENT]
+OptionalVariances = Annotated[Profile | None, _profile("0 or more", 0), _PER_AGENT]
+
+Section = TypeVar("Section", bound=Settings)
 
 
-def per_agent(profile: Profile | float, agents: int, seed: int, key: str) -> Floats:
-    """One value per agent. Equal keys draw alike, so algorithms that share a profile are paired."""
+def spread(section: Section, agents: int, seed: int) -> Section:
+    """A copy in which each per-agent setting is an array with one value per agent."""
+    profiles = {
+        key: _per_agent(getattr(section, key), agents, seed, key)
+        for key, field in type(section).model_fields.items()
+        if _PER_AGENT in field.metadata and getattr(section, key) is not None
+    }
+    return section.model_copy(update=profiles)
+
+
+def _per_agent(profile: Profile, agents: int, seed: int, key: str) -> Floats:
     if isinstance(profile, Distribution):
+        # Equal keys draw alike, so algorithms that share a distribution are paired.
         return profile.draw(agents, generator(seed, key))
     if np.ndim(profile) == 1 and np.size(profile) != agents:
         raise ScenarioError(f"has {np.size(profile)} values, but there are {agents} agents.", key)

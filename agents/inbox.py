@@ -1,0 +1,75 @@
+"""What a policy's kernels see of the round's messages, and the arithmetic they share."""
+
+from typing import NamedTuple
+
+from adaptnet.kernels.lanes import Block, Indices, Lanes, Mask, Row, inline, maximum, where
+from adaptnet.kernels.step import kernel
+from adaptnet.kernels.vectors import fill_row
+
+# No variance is kept below this, which frees 0 to mean "never updated".
+FLOOR = 1e-30
+
+# The values of a message's `sampled` field.
+SAMPLED, SKIPPED, DORMANT = 1.0, 0.0, -1.0
+
+
+class Inbox(NamedTuple):
+    """Agent k's links are start[k] to start[k + 1], sorted by sender so that sums keep their order."""
+
+    mail: Block  # a message per row: the vector, and then the other fields
+    start: Indices
+    source: Indices  # per link, its row of mail
+    self_link: Indices
+    heard: Row  # per link. Where it is 0, the row may hold anything, NaN included
+    flag: int  # the column of `sampled`, or -1 where agents always sample
+    first_round: int  # the first whose messages follow an adaptation
+
+
+@inline
+def is_fresh(inbox: Inbox, link: int, now: int) -> Mask:
+    """Whether the link brought a message whose sender had just learned from a sample."""
+    heard = (inbox.heard[link] > 0) & (now >= inbox.first_round)
+    if inbox.flag >= 0:
+        heard &= inbox.mail[inbox.source[link], inbox.flag] > 0
+    return heard
+
+
+@inline
+def smooth(old: Lanes, value: Lanes, zeta: float, update: Mask, from_zero: bool) -> Lanes:
+    """A running mean (Sayed 2014, eq. 14.47).
+
+    One that begins late starts at its first value. From 0 it would look quieter than its
+    neighbors' and capture them.
+    """
+    new = where((old > 0) | from_zero, (1 - zeta) * old + zeta * value, value)
+    return where(update, maximum(new, FLOOR), old)
+
+
+@inline
+def inverse(variance: Lanes, eligible: Mask) -> Lanes:
+    return where(eligible & (variance > 0), 1.0 / variance, 0.0)
+
+
+@inline
+def normalize(weights: Row, inbox: Inbox, k: int) -> None:
+    """Turn agent k's scores into weights. With none to go by, it keeps its own vector."""
+    total = 0.0
+    for link in range(inbox.start[k], inbox.start[k + 1]):
+        total += weights[link]
+    scale = inverse(total, True)
+    for link in range(inbox.start[k], inbox.start[k + 1]):
+        weights[link] *= scale
+    own = inbox.self_link[k]
+    weights[own] = where(total > 0, weights[own], 1.0)
+
+
+@kernel
+def combine(inbox: Inbox, weights: Row, combined: Block) -> None:
+    """Set each agent's vector to the weighted sum of what it received (Sayed 2014, eq. 14.8)."""
+    for k in range(len(combined)):
+        total = combined[k]
+        fill_row(total, 0.0)
+        for link in range(inbox.start[k], inbox.start[k + 1]):
+            weight, vector = weights[link], inbox.mail[inbox.source[link]]
+            for m in range(len(total)):
+                total[m] = where(weight > 0, total[m] + weight * vector[m], total[m])

@@ -1,0 +1,209 @@
+"""Weights that follow from the graph and the noise profile (Sayed 2014, sections 14.1 to 14.3)."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import PositiveFloat, ValidatorFunctionWrapHandler, field_validator
+
+from adaptnet.agents.inbox import FLOOR, Inbox
+from adaptnet.agents.learner import Learner
+from adaptnet.agents.policies.neighbors import SUM_TOLERANCE
+from adaptnet.agents.policies.policy import Constants, Network, Policy, PolicySteps, weighted_sum
+from adaptnet.environment.errors import ScenarioError
+from adaptnet.environment.links import Links
+from adaptnet.environment.values import Array, Floats
+from adaptnet.kernels.lanes import NOW, Indices, Matrix, Round, Row, Vector, inline, where
+from adaptnet.kernels.step import kernel
+
+
+class StaticPolicy(Policy):
+    """Subclass this with a `kind` and `weights` to add a static rule. Theory covers it too."""
+
+    def weights(self, network: Network) -> Floats:
+        """A weight for each of `network.links`."""
+        raise NotImplementedError("a static policy needs a method weights(self, network)")
+
+    def constants(self, network: Network) -> Floats:
+        links, weights = network.links, np.asarray(self.weights(network))
+        if weights.shape != (len(links),) or weights.dtype.kind not in "biuf":
+            raise ScenarioError(f'"{self.kind}" must give {len(links)} real weights, one per link.')
+        if not (weights >= 0).all():
+            link = np.argmin(weights >= 0)
+            raise ScenarioError(
+                f'"{self.kind}" gives {links.name(link)} the weight {weights[link]:g}.'
+            )
+        totals = links.total(weights)
+        if (wrong := abs(totals - 1) > SUM_TOLERANCE).any():
+            agent, total = links.labels[links.receiver[wrong][0]], totals[wrong][0]
+            raise ScenarioError(
+                f'under "{self.kind}" the weights of agent {agent} sum to {total:g}, not 1.'
+            )
+        return weights.astype(float)
+
+    def steps(self, learner: Learner, constants: Constants | None) -> PolicySteps:
+        assert constants is not None
+        return PolicySteps(
+            weighted_sum(learner, weigh_static(learner.inbox, *constants, learner.weights))
+        )
+
+
+class Alone(StaticPolicy):
+    """All weight on the agent itself. Unlike the noncooperative strategy, it still listens."""
+
+    kind = "alone"
+
+    def weights(self, network: Network) -> Floats:
+        return network.links.is_self.astype(float)
+
+
+class Uniform(StaticPolicy):
+    """The averaging rule: a[l,k] = 1 / n_k (Table 14.1, rule 1)."""
+
+    kind = "uniform"
+
+    def weights(self, network: Network) -> Floats:
+        return network.links.normalize(np.ones(len(network.links)))
+
+
+class Laplacian(StaticPolicy):
+    """A = I - beta L (Table 14.1, rules 2 to 4; the table leaves out the I)."""
+
+    kind = "laplacian"
+
+    beta: PositiveFloat | Literal["1/n_max", "1/N"] = "1/n_max"
+    """The weight on each neighbor: at most 1 / (n_max - 1)."""
+
+    @field_validator("beta", mode="wrap")
+    @classmethod
+    def _explain(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError('should be a number above 0, "1/n_max" or "1/N"') from None
+
+    def weights(self, network: Network) -> Floats:
+        links = network.links
+        links.require_symmetric(self.kind)
+        largest = int(links.degree.max())
+        beta = self.beta
+        if isinstance(beta, str):
+            beta = 1 / (largest if beta == "1/n_max" else links.agents)
+        if beta * (largest - 1) > 1 + 1e-12:
+            raise ScenarioError(
+                f"is {beta:g}, but an agent has {largest - 1} neighbors, so its own weight would be "
+                f"negative. Use at most {1 / (largest - 1):.4g}.",
+                "beta",
+            )
+        return links.rest_to_self(np.full(len(links), beta))
+
+
+class Metropolis(StaticPolicy):
+    """a[l,k] = 1 / max(n_k, n_l) (Table 14.1, rule 5)."""
+
+    kind = "metropolis"
+
+    def weights(self, network: Network) -> Floats:
+        network.links.require_symmetric(self.kind)
+        return _hastings(network.links, np.ones(network.links.agents))
+
+
+class RelativeDegree(StaticPolicy):
+    """a[l,k] in proportion to n_l (Table 14.1, rule 6)."""
+
+    kind = "relative-degree"
+
+    def weights(self, network: Network) -> Floats:
+        return network.links.normalize(network.links.degree[network.links.sender])
+
+
+class Hastings(StaticPolicy):
+    """a[l,k] = theta_k^2 / max(n_k theta_k^2, n_l theta_l^2) (eq. 14.12)."""
+
+    kind = "hastings"
+
+    objective: Literal["msd", "excess-risk"] = "msd"
+    """What it minimizes, which sets theta^2 to Tr(H^-1 G) or to Tr G (eq. 14.4)."""
+
+    def weights(self, network: Network) -> Floats:
+        network.links.require_symmetric(self.kind)
+        source = network.source
+        theta2 = source.noise_factor() if self.objective == "msd" else source.gradient_noise()
+        return _hastings(network.links, np.maximum(theta2, FLOOR))
+
+
+class RelativeVariance(StaticPolicy):
+    """a[l,k] in proportion to 1 / (mu_l^2 Tr G_l) (eq. 14.27)."""
+
+    kind = "relative-variance"
+
+    def weights(self, network: Network) -> Floats:
+        gamma2 = network.step_size**2 * network.source.gradient_noise()
+        # An agent without regressors has no noise either, and would capture its neighbors.
+        scores = np.where(network.source.regressor_var > 0, 1 / np.maximum(gamma2, FLOOR), FLOOR**4)
+        return network.links.normalize(scores[network.links.sender])
+
+
+class UserMatrix(StaticPolicy):
+    """Your own left-stochastic matrix. A link that is down leaves its weight to the receiver."""
+
+    kind = "matrix"
+
+    matrix: Array
+    """Entry [l, k] is the weight that agent k gives to agent l, so each column sums to 1."""
+
+    def check(self, links: Links) -> None:
+        a, agents = self.matrix, links.agents
+        if a.shape != (agents, agents) or np.iscomplexobj(a):
+            raise ScenarioError(
+                f"has shape {a.shape}, but must be real and {agents} x {agents}.", "matrix"
+            )
+        if (wrong := abs(a.sum(0) - 1) > 1e-6).any():
+            transposed = (abs(a.sum(1) - 1) <= 1e-6).all()
+            raise ScenarioError(
+                f"the column of agent {links.labels[wrong][0]} sums to {a.sum(0)[wrong][0]:.7g}, but "
+                "entry [l, k] is the weight that k gives to l, so each column must sum to 1."
+                + " The rows do: the matrix looks transposed."
+                * bool(transposed),
+                "matrix",
+            )
+        stray = a != 0
+        stray[links.sender, links.receiver] = False
+        if stray.any():
+            sender, receiver = links.labels[np.argwhere(stray)[0]]
+            raise ScenarioError(
+                f"puts weight on {sender} -> {receiver}, which is not a link.", "matrix"
+            )
+
+    def weights(self, network: Network) -> Floats:
+        links = network.links
+        weights = (self.matrix / self.matrix.sum(0))[links.sender, links.receiver]
+        return weights if weights.min() < 0 else links.rest_to_self(weights)
+
+
+def _hastings(links: Links, theta2: Floats) -> Floats:
+    load = links.degree * theta2
+    return links.rest_to_self(
+        theta2[links.receiver] / np.maximum(load[links.receiver], load[links.sender])
+    )
+
+
+@inline
+def in_force(table: Matrix, topology: Indices, now: int) -> Vector:
+    row: Vector = table[topology[min(now, len(topology) - 1)]]
+    return row
+
+
+@kernel
+def weigh_static(
+    inbox: Inbox, table: Matrix, topology: Indices, weights: Row, now: Round = NOW
+) -> None:
+    """The weight of a missing message goes to the receiver itself."""
+    fixed = in_force(table, topology, now)
+    for k in range(len(inbox.self_link)):
+        unused = 0.0
+        for link in range(inbox.start[k], inbox.start[k + 1]):
+            weights[link] = fixed[link] * inbox.heard[link]
+            unused += fixed[link] - weights[link]
+        own = inbox.self_link[k]
+        # An agent that does not hear itself has crashed, and must keep its vector to the last bit.
+        weights[own] = where(inbox.heard[own] > 0, weights[own] + unused, 1.0)

@@ -1,0 +1,277 @@
+"""A run's records and state as one labeled dataset. docs/results.md lists its variables."""
+
+import json
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from adaptnet.agents import tally
+from adaptnet.agents.algorithm import Recipe
+from adaptnet.agents.intruders import Intruder
+from adaptnet.environment.events import Crash
+from adaptnet.environment.faults import Rewiring
+from adaptnet.agents.plan import Plan
+from adaptnet.agents.sampling import AdaptiveSampling
+from adaptnet.analysis.traffic import multiplications, payload_bytes
+from adaptnet.environment.replay import RecordedSource
+from adaptnet.environment.site import Snapshot
+from adaptnet.environment.source import as_vectors
+from adaptnet.environment.values import Floats, Numbers
+from adaptnet.orchestrator.planning import Setup
+from adaptnet.orchestrator.records import Record
+from adaptnet.orchestrator.run import Run
+
+FORMAT = 1
+Variables = dict[str, tuple[tuple[str, ...], Any]]
+
+
+@np.errstate(all="ignore")  # diverged trials, and means over nobody
+def dataset_of(run: Run, scenario_text: str) -> xr.Dataset:
+    setup, plan, state = run.setup, run.setup.plan, run.state()
+
+    def each(describe: Callable[[Recipe, Record], Variables]) -> Variables:
+        described = [describe(recipe, run.records[recipe.name]) for recipe in setup.recipes]
+        return _stack(described)
+
+    variables = {
+        **each(lambda recipe, record: _curves(recipe, record, plan)),
+        **each(lambda recipe, record: _finals(recipe, state, plan)),
+        **each(lambda recipe, record: _histories(record, plan)),
+        **each(lambda recipe, record: _outcomes(recipe, record)),
+        **_profiles(setup),
+        **_timeline(plan, run.now),
+    }
+    if setup.baselines:
+        alone = [
+            _curves(r, run.records[setup.baselines[r.name]], plan)["mse"][1] for r in setup.recipes
+        ]
+        variables["mse_alone"] = ("algorithm", "round"), np.array(alone)
+    if isinstance(plan.source, RecordedSource):
+        variables |= _recorded(plan.source, [run.records[name] for name in setup.names], run.now)
+    return xr.Dataset(variables, _coordinates(run), _attributes(run, scenario_text))
+
+
+def _stack(described: list[Variables]) -> Variables:
+    """Along a new algorithm axis. What only some algorithms have is NaN for the others."""
+    stacked: Variables = {}
+    for name, (dims, sample) in {
+        name: value for variables in described for name, value in variables.items()
+    }.items():
+        arrays = [v[name][1] if name in v else np.full(np.shape(sample), np.nan) for v in described]
+        stacked[name] = (
+            ("algorithm", *dims),
+            np.stack(arrays) if len(arrays) > 1 else np.asarray(arrays[0])[None],
+        )
+    return stacked
+
+
+def _curves(recipe: Recipe, record: Record, plan: Plan) -> Variables:
+    totals = record["totals"].reshape(-1, tally.TALLIES).T
+    errors = {"mse": totals[tally.ERROR] / totals[tally.TARGETS]}
+    if plan.source.model is not None:
+        errors["msd"] = totals[tally.DEVIATION] / totals[tally.SCORED]
+        errors["msd_stderr"] = record["msd_stderr"]
+        errors["emse"] = totals[tally.EXCESS] / totals[tally.TARGETS]
+    diverged = np.arange(totals.shape[1]) >= record.diverged_at.min()
+    curves = {name: np.where(diverged, np.inf, curve) for name, curve in errors.items()} | {
+        "sampled": totals[tally.SAMPLED],
+        "messages": totals[tally.SENT],
+        "delivered": totals[tally.DELIVERED],
+        "dropped": totals[tally.DROPPED],
+        "rejected": totals[tally.REJECTED],
+        "in_flight": totals[tally.IN_FLIGHT],
+        "bytes": payload_bytes(recipe, plan, totals),
+        "multiplications": multiplications(recipe, plan, totals),
+    }
+    return {name: (("round",), curve) for name, curve in curves.items()}
+
+
+def final_state(recipe: Recipe, state: Snapshot, plan: Plan) -> dict[str, Numbers]:
+    """Arrays [trial, agent, dim] or [trial, link], with NaN for what the algorithm does not have."""
+
+    def held(name: str) -> Floats | None:
+        piece = state.get(f"{recipe.name}/{name}")
+        return None if piece is None else piece.values
+
+    def vectors(*names: str) -> Numbers:
+        components = next(values for name in names if (values := held(name)) is not None)
+        return as_vectors(components[..., : plan.source.size], plan.source.is_complex)
+
+    unknown = np.broadcast_to(np.nan, (plan.trials.count, len(plan.links)))
+    weights, gamma2 = held("weights"), held("gamma2")
+    return {
+        "w": vectors("estimate", "w"),
+        "psi": vectors("message"),
+        "weights": weights if recipe.has_weights and weights is not None else unknown,
+        "gamma2": unknown if gamma2 is None else np.where(gamma2 > 0, gamma2, np.nan),
+    }
+
+
+def _finals(recipe: Recipe, state: Snapshot, plan: Plan) -> Variables:
+    final = final_state(recipe, state, plan)
+    recent = final["weights"]
+    if recipe.has_weights:
+        sums = (
+            state[f"{recipe.name}/weight sum"].values
+            + state[f"{recipe.name}/earlier weight sum"].values
+        )
+        start = np.searchsorted(plan.links.receiver, np.arange(plan.links.agents))
+        sums /= np.add.reduceat(sums, start, axis=1)[:, plan.links.receiver]
+        recent = sums
+    return {
+        "w": (("trial", "agent", "dim"), final["w"]),
+        "weights": (("link",), final["weights"].mean(0)),
+        "trial_weights": (("trial", "link"), final["weights"]),
+        "recent_weights": (("trial", "link"), recent),
+        "gamma2": (("trial", "link"), final["gamma2"]),
+    }
+
+
+def _histories(record: Record, plan: Plan) -> Variables:
+    rounds = record["frame_rounds"]
+    agents = record["agent_frames"].reshape(-1, plan.links.agents, tally.PER_AGENT)
+    trials = record["trial_frames"].reshape(-1, plan.trials.count, 2)
+    trials = np.where((rounds[:, None] >= record.diverged_at)[..., None], np.inf, trials)
+    diverged = rounds[:, None] >= record.diverged_at.min()
+
+    def mean(total: int, count: int) -> Floats:
+        return np.where(
+            diverged & (agents[..., count] > 0), np.inf, agents[..., total] / agents[..., count]
+        )
+
+    histories: Variables = {
+        "agent_mse": (("frame", "agent"), mean(tally.ERROR, tally.TARGETS)),
+        "agent_sampled": (
+            ("frame", "agent"),
+            agents[..., tally.SAMPLED] / np.diff(rounds, prepend=-1)[:, None],
+        ),
+        "trial_mse": (("frame", "trial"), trials[..., 1]),
+    }
+    if plan.source.model is not None:
+        histories["agent_msd"] = ("frame", "agent"), mean(tally.DEVIATION, tally.SCORED)
+        histories["trial_msd"] = ("frame", "trial"), trials[..., 0]
+    if 0 < len(record["weight_frames"]) == len(rounds):
+        histories["weight_history"] = ("frame", "link"), record["weight_frames"]
+    return histories
+
+
+def _outcomes(recipe: Recipe, record: Record) -> Variables:
+    attacked = np.flatnonzero(record["totals"].reshape(-1, tally.TALLIES)[:, tally.ATTACKED])
+    cut = record.uncut_until <= attacked[-1] if len(attacked) else False
+    outcomes: Variables = {
+        "diverged_at": (
+            ("trial",),
+            np.where(np.isfinite(record.diverged_at), record.diverged_at, -1).astype(int),
+        ),
+        "cut_off_at": (("trial",), np.where(cut, record.uncut_until, -1).astype(int)),
+        "step_size": (("agent",), recipe.step_size),
+    }
+    if isinstance(recipe.sampling, AdaptiveSampling):
+        outcomes["mu_s"] = (), recipe.sampling.mu_s
+    return outcomes
+
+
+def _profiles(setup: Setup) -> Variables:
+    source, plan = setup.plan.source, setup.plan
+    profiles: Variables = {
+        "regressor_var": (("agent",), source.regressor_var),
+        "degree": (("agent",), plan.degree),
+    }
+    if source.minimizer is not None:
+        profiles["model"] = ("agent", "dim"), source.minimizer
+    if source.noise_var is not None:
+        profiles["noise_var"] = ("agent",), source.noise_var
+    if setup.topology.positions is not None:
+        profiles["position"] = ("agent", "axis"), setup.topology.positions
+    return profiles
+
+
+def _timeline(plan: Plan, now: int) -> Variables:
+    """Where the run ends: which links exist, and who is intruding or crashed. And who ever intruded."""
+    up = plan.initially_up.copy()
+    intruder, crashed = np.zeros((2, plan.links.agents), bool)
+    for incident in plan.incidents:
+        active = incident.schedule.includes(now - 1)
+        if isinstance(incident.event, Intruder) and incident.event.at < now:
+            intruder[incident.agents] = True
+        elif isinstance(incident.event, Crash) and active:
+            crashed[incident.agents] = True
+        elif isinstance(incident.event, Rewiring) and active:
+            up[np.searchsorted(plan.links.numbers, incident.links)] = incident.event.sets_up
+    return {
+        "intruder": (("agent",), intruder),
+        "crashed": (("agent",), crashed),
+        "link_up": (("link",), up),
+    }
+
+
+def _recorded(source: RecordedSource, records: list[Record], now: int) -> Variables:
+    recording = source.recording
+    offset = 0 if recording.offset is None else recording.offset[:now]
+    unit = 1 if recording.unit is None else recording.unit[:now]
+    parts = np.array(
+        [record["predictions"].reshape(now, len(source.regressor_var), 2) for record in records]
+    )
+    observed = offset + unit * recording.d[:now]
+    variables: Variables = {
+        "prediction": (
+            ("algorithm", "round", "agent"),
+            offset + unit * as_vectors(parts[..., : source.parts], source.is_complex)[..., 0],
+        ),
+        "observed": (("round", "agent"), observed),
+    }
+    if recording.last_value is not None:
+        # Before an agent's first value there is nothing to repeat, and 0 is what algorithms guess too.
+        error = abs(observed - np.nan_to_num(recording.last_value[:now])) ** 2
+        variables["mse_last_value"] = ("round",), np.nansum(error, 1) / (~np.isnan(error)).sum(1)
+    if recording.times is not None:
+        variables["time"] = ("round",), recording.times[:now]
+    return variables
+
+
+def _coordinates(run: Run) -> dict[str, Any]:
+    plan, links = run.setup.plan, run.setup.plan.links
+    return {
+        "algorithm": run.setup.names,
+        "round": np.arange(run.now),
+        "frame": run.records[run.setup.names[0]]["frame_rounds"].astype(int),
+        "trial": np.arange(plan.trials.count),
+        "agent": links.labels,
+        "sender": ("link", links.labels[links.sender]),
+        "receiver": ("link", links.labels[links.receiver]),
+    }
+
+
+def _attributes(run: Run, scenario_text: str) -> dict[str, Any]:
+    setup = run.setup
+    events = [
+        {
+            "kind": i.event.kind,
+            "attack": getattr(getattr(i.event, "attack", None), "kind", None),
+            "agents": setup.topology.labels[i.agents[:50]].tolist()
+            if getattr(i.event, "agents", None)
+            else [],
+            **{key: getattr(i.event, key) for key in ("at", "until", "on", "off")},
+        }
+        for i in setup.plan.incidents
+        if i.event.at < run.now
+    ]
+    return {
+        "format": FORMAT,
+        "description": setup.scenario.description,
+        "seed": setup.scenario.seed,
+        "versions": json.dumps(
+            {name: version(name) for name in ("adaptnet", "numpy", "numba", "llvmlite", "ray")}
+        ),
+        "scenario": scenario_text,
+        "engine": run.engine.description,
+        "stepping_s": run.stepping_s,
+        "geographic": int(setup.topology.geographic),
+        "directed": int(setup.topology.directed),
+        "events": json.dumps(events),
+        "notes": json.dumps(setup.notes + run.journal.notes),
+        "recoveries": json.dumps(run.journal.recoveries),
+    }

@@ -1,0 +1,44 @@
+"""What each round costs in bytes and multiplications, from what was counted in it."""
+
+import numpy as np
+
+from adaptnet.agents import tally
+from adaptnet.agents.algorithm import Recipe
+from adaptnet.agents.plan import Plan
+from adaptnet.agents.sampling import AdaptiveSampling
+from adaptnet.environment.values import Floats
+
+
+def payload_bytes(recipe: Recipe, plan: Plan, totals: Floats) -> Floats:
+    """Eight per number that a link carries. eps2 is sent only when it is new, which is also the flag."""
+    always = recipe.fields.size + len(recipe.policy.message if recipe.policy else ())
+    when_sampled = len(recipe.sampling.message if recipe.sampling else ())
+    numbers: Floats = always * totals[tally.SENT] + when_sampled * totals[tally.SENT_FRESH]
+    return 8 * (numbers + _forwarded_taps(plan))
+
+
+def multiplications(recipe: Recipe, plan: Plan, totals: Floats) -> Floats:
+    """Real multiplications, with a division as one (Tiglea, Candido and Silva 2019).
+
+    They cover the graph regressor, an LMS step, the sampling rule and the policy's passes over
+    vectors. Scalar work on weights is left out.
+    """
+    source = plan.source
+    per_sample = (
+        2 * source.size * source.parts
+        + source.parts
+        + (source.size + 1) * (recipe.delta is not None)
+    )
+    count = (
+        np.full(totals.shape[1], float(_forwarded_taps(plan))) + per_sample * totals[tally.SAMPLED]
+    )
+    if recipe.policy:
+        count += recipe.policy.link_passes * source.size * totals[tally.COMBINED]
+    if isinstance(recipe.sampling, AdaptiveSampling):
+        count += 3 * totals[tally.RUNNING] + source.parts * totals[tally.SAMPLED]
+    return count
+
+
+def _forwarded_taps(plan: Plan) -> int:
+    shift = getattr(plan.source, "shift", None)
+    return 0 if shift is None else (plan.source.dim - 1) * len(shift.numbers)

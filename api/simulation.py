@@ -1,0 +1,114 @@
+"""A run that the caller steps, inspects and disturbs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from operator import index
+from typing import Any, Self
+
+from adaptnet.analysis.dataset import final_state
+from adaptnet.analysis.result import Result
+from adaptnet.environment.errors import ScenarioError, blame, suggest
+from adaptnet.environment.events import Event
+from adaptnet.environment.values import Numbers
+from adaptnet.orchestrator.planning import set_up
+from adaptnet.orchestrator.run import Run
+from adaptnet.orchestrator.scenario import Scenario
+from adaptnet.scenarios import EngineLike, ScenarioLike, naming, scenario
+
+
+@dataclass(frozen=True)
+class AgentState:
+    """What one agent holds, in one trial of one algorithm. Neighbors include the agent itself."""
+
+    w: Numbers
+    psi: Numbers
+    weights: dict[int | str, float]
+    gamma2: dict[int | str, float]
+
+
+class Simulation:
+    """Use it in a `with` block, so that its actors end with it.
+
+    >>> with Simulation("intruder") as simulation:
+    ...     simulation.step(100)
+    ...     simulation.inject({"kind": "crash", "agents": [4]})
+    ...     simulation.step(200)
+    ...     result = simulation.result()
+    """
+
+    def __init__(self, source: ScenarioLike, engine: EngineLike = None) -> None:
+        with naming(source):
+            self._run = Run(set_up(scenario(source, engine=engine)))
+        try:
+            self._run.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._run.close()
+
+    @property
+    def round(self) -> int:
+        """The next round to run, which is also how many have run."""
+        return self._run.now
+
+    @property
+    def scenario(self) -> Scenario:
+        """The scenario with the events injected so far."""
+        return self._run.setup.scenario
+
+    def step(self, rounds: int = 1) -> None:
+        """Run more rounds. Simulated data go on past the scenario's `rounds`."""
+        if index(rounds) < 0:
+            raise ScenarioError(f"cannot step {rounds} rounds.", "rounds")
+        target, plan = self.round + index(rounds), self._run.setup.plan
+        if target > plan.rounds:
+            longer = target if plan.source.is_recorded else max(target, 2 * plan.rounds)
+            self._run.change(self.scenario.model_copy(update={"rounds": longer}))
+        self._run.step_to(target)
+
+    def inject(self, event: Mapping[str, Any]) -> None:
+        """Add an event, from the next round unless it has a later `at`. A bad one changes nothing."""
+        with blame("event"):
+            parsed = Event.parse({"at": self.round, **event})
+            if parsed.at < self.round:
+                raise ScenarioError(f"is {parsed.at}, but the next round is {self.round}.", "at")
+        self._run.change(
+            self.scenario.model_copy(update={"events": [*self.scenario.events, parsed]})
+        )
+
+    def agent(self, name: int | str, algorithm: str | None = None, trial: int = 0) -> AgentState:
+        """The agent's state under the named algorithm, by default the first."""
+        setup, links = self._run.setup, self._run.setup.plan.links
+        if algorithm is not None and algorithm not in setup.names:
+            raise ScenarioError(
+                f'there is no "{algorithm}". {suggest(algorithm, setup.names)}', "algorithm"
+            )
+        if not 0 <= trial < setup.scenario.trials:
+            raise ScenarioError(
+                f"is {trial}, but trials are 0 to {setup.scenario.trials - 1}.", "trial"
+            )
+        recipe = setup.recipes[setup.names.index(algorithm) if algorithm else 0]
+        (k,) = setup.topology.index([name])
+        state, incoming = final_state(recipe, self._run.state(), setup.plan), links.receiver == k
+        senders = links.labels[links.sender[incoming]].tolist()
+        weights, gamma2 = (
+            dict(zip(senders, state[key][trial, incoming].tolist(), strict=True))
+            for key in ("weights", "gamma2")
+        )
+        return AgentState(
+            state["w"][trial, k].copy(), state["psi"][trial, k].copy(), weights, gamma2
+        )
+
+    def result(self) -> Result:
+        """The result so far. Its scenario replays it, injected events included."""
+        if self.round == 0:
+            raise ScenarioError("there is no result before the first round. Call step first.")
+        return Result.of(self._run)

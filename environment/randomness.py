@@ -1,0 +1,121 @@
+"""Counter-based random numbers: each is a function of (key, agent or link, trial, round, index).
+
+So draws do not depend on placement or on what else is drawn, and there is no state to save.
+"""
+
+import math
+from typing import NamedTuple
+
+from adaptnet.kernels.lanes import (
+    NOW,
+    Block,
+    Indices,
+    Lanes,
+    Round,
+    Row,
+    float_bits,
+    from_bits,
+    inline,
+    sqrt,
+    to_float,
+    to_integer,
+    where,
+)
+from adaptnet.kernels.step import kernel
+
+WORD = 0xFFFFFFFF
+_MANTISSA = 2**52 - 1
+_EXPONENT_OF_ONE = 1023 * 2**52
+_LN_2, _SQRT_2, _QUARTER_TURN = math.log(2), math.sqrt(2), math.pi / 2
+
+# Taylor series, highest power first. Each is exact to 1e-11, finer than the 32 bits it is fed.
+_ARTANH = tuple(1 / n for n in range(13, 0, -2))
+_SINE = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(5, -1, -1))
+_COSINE = tuple((-1) ** n / math.factorial(2 * n) for n in range(6, -1, -1))
+
+Words = tuple[Lanes, Lanes, Lanes, Lanes]
+
+
+class Stream(NamedTuple):
+    key: int
+    owners: Indices  # the number of the agent or link that each row is drawn for
+    trial: Row
+
+
+@inline
+def philox(c0: Lanes, c1: Lanes, c2: Lanes, c3: Lanes, key: int) -> Words:
+    """Philox4x32-10 (Salmon, Moraes, Dror and Shaw, SC 2011)."""
+    k0, k1 = key & WORD, (key >> 32) & WORD
+    for _ in range(10):
+        first, second = (c0 & WORD) * 0xD2511F53, (c2 & WORD) * 0xCD9E8D57
+        c0, c1, c2, c3 = (second >> 32) ^ c1 ^ k0, second, (first >> 32) ^ c3 ^ k1, first
+        k0, k1 = k0 + 0x9E3779B9, k1 + 0xBB67AE85
+    return c0 & WORD, c1 & WORD, c2 & WORD, c3 & WORD
+
+
+@inline
+def _words(stream: Stream, row: int, index: int, now: int) -> Words:
+    owner = stream.owners[row]  # a link's number is too long for one word: the rest joins the key
+    trial = to_integer(stream.trial[0])
+    zero = trial & 0
+    return philox(zero + index, zero + owner, trial, zero + now, stream.key ^ (owner >> 32))
+
+
+@inline
+def _uniform(word: Lanes) -> Lanes:
+    return (to_float(word) + 0.5) * 2.0**-32
+
+
+@inline
+def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+    value = coefficients[0] * x + coefficients[1]
+    for n in range(2, len(coefficients)):
+        value = value * x + coefficients[n]
+    return value
+
+
+@inline
+def _log(x: Lanes) -> Lanes:
+    bits = float_bits(x)
+    mantissa = from_bits((bits & _MANTISSA) | _EXPONENT_OF_ONE)
+    high = mantissa > _SQRT_2
+    mantissa = where(high, 0.5 * mantissa, mantissa)
+    exponent = to_float(bits >> 52) - where(high, 1022.0, 1023.0)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    return exponent * _LN_2 + 2.0 * s * _polynomial(_ARTANH, s * s)
+
+
+@inline
+def _box_muller(radial: Lanes, angular: Lanes) -> tuple[Lanes, Lanes]:
+    """Two standard normals. The largest possible is 6.76; one draw in 7e10 would exceed it."""
+    radius = sqrt(-2.0 * _log(_uniform(radial)))
+    # The top two bits choose the quadrant, and the others an angle within 45 degrees of its axis.
+    angle = (_uniform((angular * 4) & WORD) - 0.5) * _QUARTER_TURN
+    sine = angle * _polynomial(_SINE, angle * angle)
+    cosine = _polynomial(_COSINE, angle * angle)
+    quarter = (angular & 2**30) > 0
+    radius = where((angular & 2**31) > 0, -radius, radius)
+    return radius * where(quarter, -sine, cosine), radius * where(quarter, cosine, sine)
+
+
+@inline
+def _store(row: Row, start: int, values: Words) -> None:
+    for n in range(4):
+        if start + n < len(row):
+            row[start + n] = values[n]
+
+
+@kernel
+def draw_normal(out: Block, stream: Stream, now: Round = NOW) -> None:
+    for row in range(len(out)):
+        for index in range((out.shape[1] + 3) // 4):
+            a, b, c, d = _words(stream, row, index, now)
+            _store(out[row], 4 * index, _box_muller(a, b) + _box_muller(c, d))
+
+
+@kernel
+def draw_uniform(out: Block, stream: Stream, now: Round = NOW) -> None:
+    for row in range(len(out)):
+        for index in range((out.shape[1] + 3) // 4):
+            a, b, c, d = _words(stream, row, index, now)
+            _store(out[row], 4 * index, (_uniform(a), _uniform(b), _uniform(c), _uniform(d)))

@@ -1,0 +1,149 @@
+"""What all algorithms at a site face in a round: the samples, and which agents and links work."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adaptnet.environment.site import Site
+from adaptnet.environment.values import Floats, Integers, Numbers
+from adaptnet.kernels.lanes import Block, Indices, Matrix, Row
+from adaptnet.kernels.step import FOREVER, Schedule, Step, kernel
+from adaptnet.kernels.vectors import norm2
+
+
+class Sample(NamedTuple):
+    u: Block  # [agent, component]
+    d: Block  # [agent, (real, imaginary)]
+    clean: Block  # d without its noise
+    power: Row  # |u|^2
+    has_target: Row
+    usable: Row  # the agent is running, and has a target and a regressor other than 0
+    unit: Row  # the size of one unit of d in the data's own units
+    is_complex: bool
+
+
+class Conditions(NamedTuple):
+    running: Row  # per row of the site, so that it covers outside senders
+    honest: Row  # for scoring only
+    deaf: Row
+    attack_by: Row  # per agent, the number of the attack that it makes, or 0
+    attack_on: Row  # the same per link
+    up: Row  # per link: it is in the topology
+    severed: Row  # by a partition
+    lost: Row
+    sent: Row  # derived: the sender puts a message on the link
+    open: Row  # derived: the receiver can take it
+
+
+class Delay(NamedTuple):
+    name: str
+    links: Integers
+    rounds: int
+    schedule: Schedule
+
+
+class World:
+    """Sources and events add their steps to it. A round runs them in the order of the lists."""
+
+    def __init__(
+        self, site: Site, size: int, is_complex: bool, up: Numbers, is_recorded: bool
+    ) -> None:
+        self.site, self.size = site, size  # size: real numbers in a vector
+        self.is_recorded = is_recorded
+        agents, rows, links = len(site.agents), len(site.row_agents), len(site.links)
+        zeros, full = site.trials.zeros, site.trials.full
+        self.sample = Sample(
+            u=zeros(rows, size),
+            d=zeros(agents, 2),
+            clean=zeros(agents, 2),
+            power=zeros(agents),
+            has_target=full(1, agents),
+            usable=zeros(agents),
+            unit=full(1, agents),
+            is_complex=is_complex,
+        )
+        linked = self.spread(up)
+        self.conditions = Conditions(
+            running=full(1, rows),
+            honest=full(1, agents),
+            deaf=zeros(agents),
+            attack_by=zeros(agents),
+            attack_on=zeros(links),
+            up=linked,
+            severed=zeros(links),
+            lost=zeros(links),
+            sent=linked,
+            open=linked,
+        )
+        self.model = self.reference = zeros(agents, size)  # what makes d; what MSD is taken against
+        self.noise_std = zeros(agents)
+
+        self._undoing: list[Step] = []
+        self.changes: list[Step] = []
+        self.sensing: list[Step] = []
+        self.after_exchange: list[Step] = []
+
+        self.has_link_faults = False
+        self.forwarded_taps = 0  # leading columns of u that neighbors need
+        self.link_noise: tuple[Integers, Floats] | None = None
+        self.delays: list[Delay] = []
+        self.resets: list[tuple[Integers, Schedule]] = []
+
+    def spread(self, values: Numbers) -> Floats:
+        """The same values in every trial."""
+        array = self.site.trials.zeros(*values.shape)
+        array[...] = values[..., None]
+        return array
+
+    def change(self, array: Floats, rows: Integers, values: Any, schedule: Schedule) -> None:
+        """Set some rows of a condition while `schedule` lasts. A later change wins."""
+        block = self.undo_after(array, rows, schedule)
+        shape = len(rows), block.shape[2]
+        values = np.broadcast_to(np.reshape(values, (-1, shape[1])), shape)
+        self.changes.append(assign(block, rows, values.astype(float, "C")).during(schedule))
+
+    def undo_after(self, array: Floats, rows: Integers, schedule: Schedule) -> Floats:
+        """Have the rows go back to their present values between spells. Gives `array` as a Block."""
+        block = array if array.ndim == 4 else array[:, :, None]
+        if schedule.stop < FOREVER or schedule.duty < schedule.period:
+            usual = np.ascontiguousarray(block[0, :, :, 0][rows])
+            until_over = Schedule(schedule.start, schedule.stop + 1)
+            self._undoing.append(assign(block, rows, usual).during(until_over))
+        return block
+
+    def before_exchange(self) -> list[Step]:
+        site = self.site
+        steps = [*self._undoing, *self.changes, *self.sensing]
+        if self.has_link_faults:
+            links = len(site.links)
+            self.conditions = self.conditions._replace(
+                sent=site.trials.zeros(links), open=site.trials.zeros(links)
+            )
+            steps.append(open_links(self.conditions, site.start, site.source))
+        return [*steps, check_usable(self.sample, self.conditions.running)]
+
+
+@kernel
+def assign(block: Block, rows: Indices, values: Matrix) -> None:
+    for j in range(len(rows)):
+        for m in range(values.shape[1]):
+            block[rows[j], m] = values[j, m]
+
+
+@kernel
+def open_links(conditions: Conditions, start: Indices, source: Indices) -> None:
+    for k in range(len(start) - 1):
+        listening = (conditions.running[k] > 0) & ~(conditions.deaf[k] > 0)
+        for link in range(start[k], start[k + 1]):
+            sent = (conditions.up[link] > 0) & (conditions.running[source[link]] > 0)
+            broken = conditions.severed[link] + conditions.lost[link] > 0
+            conditions.sent[link] = sent
+            conditions.open[link] = sent & ~broken & (listening | (source[link] == k))
+
+
+@kernel
+def check_usable(sample: Sample, running: Row) -> None:
+    for k in range(len(sample.power)):
+        power = norm2(sample.u[k])
+        sample.power[k] = power
+        sample.usable[k] = (running[k] > 0) & (sample.has_target[k] > 0) & (power > 0)

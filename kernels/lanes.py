@@ -1,0 +1,111 @@
+"""The vocabulary of kernels.
+
+A kernel is written for one trial. Its arrays have a last axis of lanes, one per trial, which
+the kernel never indexes: `w[k, m]` is that component in every lane, and arithmetic on it is one
+vector instruction. Lanes cannot branch, so they choose with `where`. Nothing is reordered or
+fused, so a trial's bits do not depend on how many lanes run beside it.
+
+Each function here says what it means in NumPy. `lowering` says the same to the compiler.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a kernel sees of an array: not its first axis if tiled, nor its last if of lanes."""
+
+    ndim: int
+    tiled: bool = False
+    lanes: bool = False
+    integer: bool = False
+
+
+Lanes: TypeAlias = Any  # one number per trial
+Mask: TypeAlias = Any  # one truth value per trial; arrays keep them as 0.0 and 1.0
+
+Row: TypeAlias = Annotated[NDArray[np.float64], Layout(1, tiled=True, lanes=True)]
+Block: TypeAlias = Annotated[NDArray[np.float64], Layout(2, tiled=True, lanes=True)]
+Stack: TypeAlias = Annotated[NDArray[np.float64], Layout(3, tiled=True, lanes=True)]
+
+# Sums over the trials of a tile.
+Totals: TypeAlias = Annotated[NDArray[np.float64], Layout(2, tiled=True)]
+
+# These are the same in every trial.
+Vector: TypeAlias = Annotated[NDArray[np.float64], Layout(1)]
+Matrix: TypeAlias = Annotated[NDArray[np.float64], Layout(2)]
+Matrices: TypeAlias = Annotated[NDArray[np.float64], Layout(3)]
+Indices: TypeAlias = Annotated[NDArray[np.int64], Layout(1, integer=True)]
+IndexMatrix: TypeAlias = Annotated[NDArray[np.int64], Layout(2, integer=True)]
+
+# A parameter `now: Round = NOW` receives the current round.
+Round: TypeAlias = Annotated[int, "round"]
+NOW = -1
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+INLINED: set[Callable[..., Any]] = set()
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call this function."""
+    INLINED.add(function)
+    return function
+
+
+def where(mask: Mask, chosen: Lanes, other: Lanes) -> Lanes:
+    return np.where(mask, chosen, other)
+
+
+def sqrt(x: Lanes) -> Lanes:
+    return np.sqrt(x)
+
+
+def exp(x: Lanes) -> Lanes:
+    return np.exp(x)
+
+
+def floor(x: Lanes) -> Lanes:
+    return np.floor(x)
+
+
+def to_float(x: Lanes) -> Lanes:
+    return np.asarray(x).astype(np.float64)
+
+
+def to_integer(x: Lanes) -> Lanes:
+    return np.asarray(x).astype(np.uint64)
+
+
+def float_bits(x: Lanes) -> Lanes:
+    return np.asarray(x, np.float64).view(np.uint64)
+
+
+def from_bits(x: Lanes) -> Lanes:
+    return np.asarray(x, np.uint64).view(np.float64)
+
+
+def across(x: Lanes) -> float:
+    """The sum over lanes. For recording only: its rounding depends on their number."""
+    return float(np.sum(x))
+
+
+def call(address: int, arguments: int, now: int) -> None:
+    """Run the compiled kernel at `address`. It has a meaning in compiled code only."""
+    raise NotImplementedError
+
+
+@inline
+def maximum(x: Lanes, y: Lanes) -> Lanes:
+    """The larger value, or `y` if either is NaN."""
+    return where(x > y, x, y)
+
+
+@inline
+def minimum(x: Lanes, y: Lanes) -> Lanes:
+    """The smaller value, or `y` if either is NaN."""
+    return where(x < y, x, y)

@@ -1,0 +1,101 @@
+"""Runs a list of steps, round after round, without returning to Python between compiled ones."""
+
+import ctypes
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from itertools import groupby
+
+import numpy as np
+
+from adaptnet.kernels.lanes import NOW, IndexMatrix, Indices, Round, call
+from adaptnet.kernels.loader import load
+from adaptnet.kernels.step import Kernel, Step, kernel
+
+_ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
+ADDRESS, OFFSET, START, STOP, PERIOD, DUTY = range(6)
+
+
+@kernel
+def drive(steps: IndexMatrix, tile_arguments: Indices, rounds: Indices, now: Round = NOW) -> None:
+    # One tile goes through all the rounds before the next begins, so it stays in the cache.
+    for tile in range(len(tile_arguments)):
+        for i in range(now, now + rounds[0]):
+            for s in range(len(steps)):
+                step = steps[s]
+                if step[START] <= i < step[STOP] and (
+                    step[PERIOD] == 1 or (i - step[START]) % step[PERIOD] < step[DUTY]
+                ):
+                    call(step[ADDRESS], tile_arguments[tile] + step[OFFSET], i)
+
+
+class Compiled:
+    """Consecutive compiled steps. Each thread takes its own share of the tiles."""
+
+    def __init__(self, steps: list[Step], tiles: int, width: int, threads: int) -> None:
+        self._steps = steps  # compiled code holds only addresses, so this keeps the arrays alive
+        kernels = [step.action for step in steps if isinstance(step.action, Kernel)]
+        addresses = load([drive, *kernels], width)
+        words: list[tuple[int, int]] = []
+        self._table = np.empty((len(steps), 6), np.int64)
+        for row, step, action in zip(self._table, steps, kernels, strict=True):
+            row[:] = addresses[action], 8 * len(words), *step.schedule
+            words += step.words(tiles, width)
+        first, change = np.array(words, np.int64).T
+        self._arguments = first + change * np.arange(tiles)[:, None]
+        self._starts = self._arguments.ctypes.data + 8 * len(words) * np.arange(tiles)
+        self._rounds = np.ones(1, np.int64)
+        shares = np.array_split(self._starts, min(threads, tiles))
+        drives = [drive(self._table, share, self._rounds).words(tiles, width) for share in shares]
+        self._drives = np.array(drives, np.int64)[..., 0].copy()
+        self._shares = [share.ctypes.data for share in self._drives]
+        self._drive = _ENTRY(addresses[drive])
+
+    def run(self, start: int, stop: int, pool: Executor | None) -> None:
+        self._rounds[0] = stop - start
+        if pool is None or len(self._shares) == 1:
+            return self(start)
+        # Even an interrupted call must not return while a thread still writes to the arrays.
+        others = [pool.submit(self._drive, share, start) for share in self._shares[1:]]
+        try:
+            self._drive(self._shares[0], start)
+        finally:
+            for other in others:
+                other.result()
+
+    def __call__(self, now: int) -> None:
+        for share in self._shares:
+            self._drive(share, now)
+
+
+class Program:
+    """The steps of a round. With a Python step among them, rounds go one at a time."""
+
+    def __init__(self, steps: Iterable[Step], tiles: int, width: int, threads: int = 1) -> None:
+        self._parts = list(_parts(steps, tiles, width, threads))
+
+    def run(self, start: int, stop: int, pool: Executor | None = None) -> None:
+        match self._parts:
+            case [Compiled() as whole]:
+                whole.run(start, stop, pool)
+            case parts:
+                for now in range(start, stop):
+                    for part in parts:
+                        part(now)
+
+
+def _parts(
+    steps: Iterable[Step], tiles: int, width: int, threads: int
+) -> Iterator[Callable[[int], None]]:
+    for compiled, group in groupby(steps, lambda step: isinstance(step.action, Kernel)):
+        if compiled:
+            yield Compiled(list(group), tiles, width, threads)
+        else:
+            yield from map(_scheduled, group)
+
+
+def _scheduled(step: Step) -> Callable[[int], None]:
+    action, schedule = step.action, step.schedule
+    assert not isinstance(action, Kernel)
+    if schedule == Step.schedule:
+        return action
+    return lambda now: action(now) if schedule.includes(now) else None

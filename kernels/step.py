@@ -1,0 +1,101 @@
+"""Kernels, and the steps that bind them to arrays and to rounds."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, ParamSpec, Self, get_args
+
+import numpy as np
+
+from adaptnet.kernels.lanes import Layout
+
+FOREVER = 2**62
+Parameters = ParamSpec("Parameters")
+
+
+class Schedule(NamedTuple):
+    """The first `duty` rounds of every `period`, from `start` up to but not including `stop`."""
+
+    start: int = 0
+    stop: int = FOREVER
+    period: int = 1
+    duty: int = 1
+
+    def includes(self, now: Any) -> Any:
+        """Whether a round, or each of an array of rounds, is in the schedule."""
+        return (
+            (self.start <= now) & (now < self.stop) & ((now - self.start) % self.period < self.duty)
+        )
+
+
+class Kernel(Generic[Parameters]):
+    """A function that will run compiled. Calling it runs nothing: it gives a `Step`."""
+
+    def __init__(self, function: Callable[Parameters, None]) -> None:
+        self.function = function
+        self.__doc__ = function.__doc__
+
+    @cached_property
+    def parameters(self) -> tuple[Any, ...]:
+        """Per parameter: a Layout, a named tuple of such, `float`, `int` or "round"."""
+        annotations = inspect.get_annotations(self.function)
+        return tuple(_describe(hint) for name, hint in annotations.items() if name != "return")
+
+    def __call__(self, *arguments: Parameters.args, **named: Parameters.kwargs) -> "Step":
+        if named:
+            arguments = inspect.signature(self.function).bind(*arguments, **named).args  # type: ignore[assignment]
+        return Step(self, arguments)
+
+
+kernel = Kernel
+
+
+@dataclass(frozen=True)
+class Step:
+    """A kernel with its arguments, or a Python function of the round."""
+
+    action: Kernel[...] | Callable[[int], None]
+    arguments: tuple[Any, ...] = ()
+    schedule: Schedule = Schedule()  # noqa: RUF009
+
+    def during(self, schedule: Schedule) -> Self:
+        return replace(self, schedule=schedule)
+
+    def words(self, tiles: int, width: int) -> list[tuple[int, int]]:
+        """The arguments as 64-bit words: each one's value in tile 0, and its change per tile."""
+        assert isinstance(self.action, Kernel)
+        parameters = tuple(p for p in self.action.parameters if p != "round")
+        try:
+            return list(_words(parameters, self.arguments, tiles, width))
+        except TypeError as error:
+            raise TypeError(f"{self.action.function.__name__}: {error}") from None
+
+
+def _describe(hint: Any) -> Any:
+    if hint in (float, int, bool):
+        return hint
+    if hasattr(hint, "_fields"):
+        return hint(*map(_describe, inspect.get_annotations(hint).values()))
+    return get_args(hint)[1]
+
+
+def _words(parameter: Any, value: Any, tiles: int, width: int) -> Iterator[tuple[int, int]]:
+    if isinstance(parameter, tuple):
+        for member, member_value in zip(parameter, value, strict=True):
+            yield from _words(member, member_value, tiles, width)
+    elif isinstance(parameter, Layout):
+        one_tile = value[0] if parameter.tiled else value
+        shape = one_tile.shape[: parameter.ndim]
+        expected = (tiles,) * parameter.tiled + shape + (width,) * parameter.lanes
+        # Compiled code checks nothing, so a wrong array must stop here.
+        if (
+            (value.shape, len(shape)) != (expected, parameter.ndim)
+            or value.dtype != (np.int64 if parameter.integer else np.float64)
+            or not one_tile.flags.c_contiguous
+        ):
+            raise TypeError(f"expected a contiguous {parameter}, found {value.dtype}{value.shape}")
+        yield value.ctypes.data, value.strides[0] * parameter.tiled
+        yield from ((length, 0) for length in shape)
+    else:
+        yield int(np.float64(value).view(np.int64) if parameter is float else value), 0

@@ -1,0 +1,57 @@
+"""How trials are laid out in arrays: `width` lanes to a tile, and the last tile padded."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+WIDE = 8
+_CACHE_LINE = 8  # in numbers
+
+
+@dataclass(frozen=True)
+class Trials:
+    count: int
+
+    @property
+    def width(self) -> int:
+        # With fewer trials, a wide tile would spend most of its memory on padding.
+        return WIDE if self.count > 2 else 1
+
+    @property
+    def tiles(self) -> int:
+        return -(-self.count // self.width)
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """A Row of one item: each lane's trial. Padding lanes repeat the last trial."""
+        return self.to_lanes(np.arange(self.count, dtype=float)[:, None])
+
+    def zeros(self, *shape: int) -> Floats:
+        """An array [tile, *shape, lane]. Tiles share no cache line, so threads do not contend."""
+        size = math.prod(shape) * self.width
+        stride = size + -size % _CACHE_LINE
+        memory = np.zeros(self.tiles * stride + _CACHE_LINE)
+        skip = -memory.ctypes.data // 8 % _CACHE_LINE
+        tiles = memory[skip : skip + self.tiles * stride].reshape(self.tiles, stride)
+        return tiles[:, :size].reshape(self.tiles, *shape, self.width)
+
+    def full(self, value: float, *shape: int) -> Floats:
+        array = self.zeros(*shape)
+        if value:
+            array[...] = value
+        return array
+
+    def from_lanes(self, array: Floats) -> Floats:
+        """A copy of [tile, ..., lane] as [trial, ...]."""
+        by_trial = np.moveaxis(array, -1, 1).copy()
+        return by_trial.reshape(self.tiles * self.width, *array.shape[1:-1])[: self.count]
+
+    def to_lanes(self, array: Floats) -> Floats:
+        """A copy of [trial, ...] as [tile, ..., lane]."""
+        trial = np.minimum(np.arange(self.tiles * self.width), self.count - 1)
+        padded = array[trial].reshape(self.tiles, self.width, *array.shape[1:])
+        return np.ascontiguousarray(np.moveaxis(padded, 1, -1))

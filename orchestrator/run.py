@@ -1,0 +1,232 @@
+"""Steps a run through its rounds: windows, injected events, checkpoints and recovery."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from adaptnet.agents.intruders import Intruder
+from adaptnet.agents.observer import Log
+from adaptnet.agents.plan import Plan
+from adaptnet.environment.errors import RunError
+from adaptnet.environment.events import Crash, Incident, KillActor
+from adaptnet.environment.site import Snapshot, merge
+from adaptnet.orchestrator.checkpoints import Checkpoint, CheckpointFolder, Journal
+from adaptnet.orchestrator.engine import ActorLostError, LocalEngine, Runner
+from adaptnet.orchestrator.interrupts import deferred_interrupts
+from adaptnet.orchestrator.planning import Setup, set_up
+from adaptnet.orchestrator.records import Record
+from adaptnet.orchestrator.scenario import Scenario
+
+_WINDOW_S = 0.5
+_CHECKPOINT_S = 30.0
+_CHECKPOINT_SHARE = 0.05  # of the running time, at most
+
+Value = TypeVar("Value")
+
+
+class Progress:
+    """Hears how a run is getting on. This one tells nobody."""
+
+    def status(self, text: str) -> None: ...
+
+    def rounds(self, done: int, total: int) -> None: ...
+
+
+class Run:
+    """Nothing starts before `start`. `now` is the next round; the agents are behind it after a rollback."""
+
+    def __init__(
+        self, setup: Setup, progress: Progress | None = None, checkpoint: Checkpoint | None = None
+    ) -> None:
+        self.setup, self.progress = setup, progress or Progress()
+        records = {
+            recipe.name: Record.start(setup.plan.trials.count) for recipe in setup.plan.recipes
+        }
+        checkpoint = checkpoint or Checkpoint(0, {}, records, Journal([], [], []))
+        self.now, self.records, self.journal = (
+            checkpoint.now,
+            checkpoint.records,
+            checkpoint.journal,
+        )
+        self._saved_round, self._saved_state = checkpoint.now, checkpoint.state
+        self._saved_is_whole = False
+        self._agents_round: int | None = None  # None: they must be loaded
+        self._window, self._failures_left = 1, setup.scenario.engine.max_recoveries
+        self._next_checkpoint_s = time.monotonic() + _CHECKPOINT_S
+        self._folder: CheckpointFolder | None = None
+        self._broken: str | None = None
+        self.stepping_s = 0.0
+        self.engine = _engine_for(setup)
+        self._central = LocalEngine(setup.scenario.engine.threads)
+
+    def start(self, folder: CheckpointFolder | None = None) -> None:
+        self._folder = folder
+        if folder and self.now == 0:
+            folder.write(Checkpoint(0, {}, self.records, self.journal))
+        self._load()
+
+    def close(self) -> None:
+        self._broken = self._broken or "it is closed"
+        self._central.close()
+        self.engine.close()
+
+    def step_to(self, target: int) -> None:
+        """Run up to, but not including, round `target`."""
+        self._require_usable()
+        with deferred_interrupts() as interrupted:
+            began = time.perf_counter()
+            try:
+                while self.now < target and not interrupted():
+                    self._survive(lambda: self._run_window(target))
+                    self.progress.rounds(self.now, self.setup.plan.rounds)
+                    if self._checkpoint_is_due():
+                        self._checkpoint()
+            except BaseException:
+                self._broken = "an error stopped it inside a round"
+                raise
+            finally:
+                self.stepping_s += time.perf_counter() - began
+            if interrupted() and self._folder:
+                self.progress.status("Saving a checkpoint")
+                self._checkpoint()
+
+    def state(self) -> Snapshot:
+        """All state before round `now`. It is also what a rollback returns to."""
+        if self._saved_round != self.now or not self._saved_is_whole:
+            self._require_usable()
+            states = [self._survive(self.engine.snapshot)] if self._plans[0].recipes else []
+            states += [self._central.snapshot()] if self._plans[1].recipes else []
+            self._saved_round, self._saved_state, self._saved_is_whole = (
+                self.now,
+                merge(states),
+                True,
+            )
+        return self._saved_state
+
+    def change(self, scenario: Scenario) -> None:
+        """Go on under a scenario with more events or more rounds."""
+        self._require_usable()
+        setup = set_up(scenario, self.setup)
+        self.state()
+        for record in self.records.values():
+            record.widen(self.setup.plan.links.numbers, setup.plan.links.numbers)
+        self.setup, self._saved_is_whole = setup, False
+        self._load()
+
+    def _require_usable(self) -> None:
+        if self._broken:
+            raise RunError(f"the simulation cannot go on: {self._broken}.")
+
+    def _load(self) -> None:
+        self._plans, self._agents_round = _split(self.setup.plan), None
+        if self._plans[1].recipes:
+            self._central.load(self._plans[1], self._saved_state, self.now, self.progress.status)
+        self._survive(lambda: None)
+
+    def _survive(self, action: Callable[[], Value]) -> Value:
+        """Bring the agents to round `now` and do `action`, however many of them are lost meanwhile."""
+        while True:
+            try:
+                self._catch_up()
+                return action()
+            except ActorLostError as loss:
+                if self._failures_left == 0:
+                    raise RunError(
+                        f"{loss} at round {self.now}. That is more failures than engine.max_recoveries allows."
+                    ) from None
+                self._failures_left -= 1
+                self.journal.recoveries.append(
+                    {"round": self.now, "resumed_from": self._saved_round, "cause": str(loss)}
+                )
+                self._agents_round = None
+
+    def _catch_up(self) -> None:
+        """Rounds that were already recorded come out the same again, so their logs are dropped."""
+        if not self._plans[0].recipes:
+            return
+        if self._agents_round is None:
+            self.engine.load(
+                self._plans[0], self._saved_state, self._saved_round, self.progress.status
+            )
+            self._agents_round, self._window = self._saved_round, 1
+        while self._agents_round < self.now:
+            self._advance(self._agents_round, self.now)
+
+    def _advance(self, start: int, limit: int) -> tuple[int, list[dict[str, Log]]]:
+        """One window, sized to take about as long as a user will wait for progress."""
+        stop, began = min(start + self._window, limit), time.perf_counter()
+        logs = self.engine.advance(start, stop) if self._plans[0].recipes else []
+        if start == self.now and self._plans[1].recipes:
+            logs += self._central.advance(start, stop)
+        self._agents_round = stop
+        budget_s = min(_WINDOW_S, self.setup.scenario.engine.timeout_s / 10)
+        affordable = int(budget_s / (time.perf_counter() - began) * (stop - start))
+        if stop - start == self._window or affordable > self._window:
+            self._window = max(1, min(affordable, self.setup.plan.cadence.window))
+        return stop, logs
+
+    def _run_window(self, target: int) -> None:
+        self._fire_kills()
+        limits = [target, *(i.event.at for i in self._kills() if i.event.at > self.now)]
+        if every := self.setup.scenario.engine.checkpoint_every:
+            limits.append((self.now // every + 1) * every)
+        stop, logs = self._advance(self.now, min(limits))
+        for name, record in self.records.items():
+            record.add(
+                [site[name] for site in logs if name in site], self.setup.plan, self.now, stop
+            )
+        self.now = stop
+
+    def _kills(self) -> list[Incident]:
+        kills = (i for i in self.setup.plan.incidents if isinstance(i.event, KillActor))
+        return [kill for kill in kills if kill.name not in self.journal.kills_fired]
+
+    def _fire_kills(self) -> None:
+        for kill in self._kills():
+            if kill.event.at <= self.now:
+                self.journal.kills_fired.append(kill.name)
+                if self.engine.kill(kill.agents):
+                    self._failures_left += 1
+                    return
+                self.journal.notes.append(
+                    f"kill-actor at round {self.now} was skipped: the local engine has no actors."
+                )
+
+    def _checkpoint_is_due(self) -> bool:
+        settings = self.setup.scenario.engine
+        if self.now == self.setup.plan.rounds or not (self._folder or settings.kind == "ray"):
+            return False
+        every = settings.checkpoint_every
+        return self.now % every == 0 if every else time.monotonic() > self._next_checkpoint_s
+
+    def _checkpoint(self) -> None:
+        began = time.monotonic()
+        state = self.state()
+        if self._folder:
+            self._folder.write(Checkpoint(self.now, state, self.records, self.journal))
+        ended = time.monotonic()
+        self._next_checkpoint_s = ended + max(_CHECKPOINT_S, (ended - began) / _CHECKPOINT_SHARE)
+
+
+def _engine_for(setup: Setup) -> Runner:
+    settings = setup.scenario.engine
+    if settings.kind == "local" or not _split(setup.plan)[0].recipes:
+        return LocalEngine(settings.threads)
+    from adaptnet.orchestrator.ray_engine import RayEngine
+
+    return RayEngine(settings, setup.topology.agents)
+
+
+def _split(plan: Plan) -> tuple[Plan, Plan]:
+    """The plan for the network, and that for centralized baselines, which stand outside it."""
+    central = tuple(recipe for recipe in plan.recipes if recipe.strategy == "centralized")
+    others = tuple(recipe for recipe in plan.recipes if recipe.strategy != "centralized")
+    felt = tuple(
+        replace(i, event=i.event.model_copy(update={"reset": False}))
+        if isinstance(i.event, Crash)
+        else i
+        for i in plan.incidents
+        if not isinstance(i.event, Intruder) and not len(i.links)
+    )
+    return replace(plan, recipes=others), replace(plan, recipes=central, incidents=felt)

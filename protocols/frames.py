@@ -1,0 +1,103 @@
+"""Frames and their bytes. docs/protocol.md is the specification. Nothing here does I/O."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgpack
+
+VERSION = 1
+HEADER_BYTES = 4
+MAX_MESSAGES = 1024
+MAX_FIELDS = 64
+MAX_NAME_BYTES = 64
+
+Message = Mapping[str, bytes | memoryview]  # each field is little-endian float64
+_NUMBERS = ("epoch", "round", "sender", "receiver")
+_KEYS = {"version", *_NUMBERS, "messages"}
+
+
+class ProtocolError(Exception):
+    """The other side broke the protocol."""
+
+
+class Frame(NamedTuple):
+    """All that one actor tells a neighboring actor in one round."""
+
+    epoch: int
+    round: int
+    sender: int
+    receiver: int
+    messages: Sequence[Message]
+
+
+def encode(frame: Frame) -> bytes:
+    """The frame as it goes on a stream, length first."""
+    return delimit(msgpack.packb({"version": VERSION, **frame._asdict()}))
+
+
+def delimit(body: bytes) -> bytes:
+    return len(body).to_bytes(HEADER_BYTES, "big") + body
+
+
+def decode(body: bytes) -> Frame:
+    """The frame in `body`, which comes without its length. Any fault is a ProtocolError."""
+    try:
+        table = msgpack.unpackb(
+            body,
+            max_array_len=MAX_MESSAGES,
+            max_map_len=MAX_FIELDS,
+            max_str_len=MAX_NAME_BYTES,
+            max_ext_len=0,
+        )
+    except (ValueError, msgpack.UnpackException) as error:
+        raise ProtocolError(f"a frame is not valid msgpack: {error!r:.100}") from None
+    if type(table) is not dict or type(table.get("version")) is not int:
+        raise ProtocolError("a frame must be a map with a version")
+    if table["version"] != VERSION:
+        raise ProtocolError(
+            f"a frame has version {table['version']}, but this is version {VERSION}"
+        )
+    if table.keys() != _KEYS:
+        raise ProtocolError(f"a frame has the keys {list(table)}, but needs {sorted(_KEYS)}")
+    for key in _NUMBERS:
+        if type(table[key]) is not int or table[key] < 0:
+            raise ProtocolError(f"a frame's {key} must be an integer of 0 or more")
+    _check_messages(table["messages"])
+    return Frame(
+        table["epoch"], table["round"], table["sender"], table["receiver"], table["messages"]
+    )
+
+
+def _check_messages(messages: Any) -> None:
+    if type(messages) is not list:
+        raise ProtocolError("a frame's messages must be an array")
+    for message in messages:
+        if type(message) is not dict:
+            raise ProtocolError("a message must be a map")
+        for name, values in message.items():
+            if type(name) is not str or type(values) is not bytes or len(values) % 8:
+                raise ProtocolError(f"the field {name!r:.70} must be binary, 8 bytes to a number")
+
+
+class Splitter:
+    """Cuts a stream into bodies. A length over the limit is refused before its body arrives."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= HEADER_BYTES:
+            length = int.from_bytes(buffer[:HEADER_BYTES], "big")
+            if length > self._max_bytes:
+                raise ProtocolError(
+                    f"a frame has {length} bytes, over the limit of {self._max_bytes}"
+                )
+            end = HEADER_BYTES + length
+            if len(buffer) < end:
+                return
+            body = bytes(buffer[HEADER_BYTES:end])
+            del buffer[:end]
+            yield body

@@ -1,0 +1,101 @@
+"""Moves each round's frames over connected stream sockets."""
+
+import select
+import socket
+import ssl
+import time
+
+from adaptnet.protocols.frames import ProtocolError, Splitter, decode
+from adaptnet.protocols.inbox import RoundInbox
+
+_READ_BYTES = 1 << 16  # more than a TLS record, so no decrypted bytes wait unseen by poll
+_NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+
+class LinkError(Exception):
+    """A neighbor hung up or fell silent. This is never a simulated fault."""
+
+    def __init__(self, peer: int, problem: str) -> None:
+        super().__init__(peer, problem)
+        self.peer, self.problem = peer, problem
+
+
+class Mesh:
+    """One actor's links."""
+
+    def __init__(
+        self, sockets: dict[int, socket.socket], inbox: RoundInbox, timeout_s: float
+    ) -> None:
+        self._sockets, self._inbox, self._timeout_s = sockets, inbox, timeout_s
+        self._splitters = {peer: Splitter(inbox.max_frame_bytes(peer)) for peer in sockets}
+        self._pollers = {peer: select.poll() for peer in sockets}
+        for peer, link in sockets.items():
+            link.setblocking(False)
+            self._pollers[peer].register(link, select.POLLIN)
+
+    def exchange(self, outgoing: dict[int, bytes]) -> None:
+        """Send each peer its frame, and return when the inbox has a frame from each."""
+        deadline = time.monotonic() + self._timeout_s
+        backlog = {
+            peer: rest for peer, data in outgoing.items() if (rest := self._send(peer, data))
+        }
+        if backlog:
+            self._drain(backlog, deadline)
+        # Waiting for one peer at a time wakes this process less often than waiting for any.
+        for peer, poller in self._pollers.items():
+            while peer not in self._inbox.arrived:
+                self._wait(poller, peer, deadline)
+                self._receive(peer)
+
+    def close(self) -> None:
+        for link in self._sockets.values():
+            link.close()
+
+    def _drain(self, backlog: dict[int, bytes | memoryview], deadline: float) -> None:
+        """Read while writing: two peers that only wrote to full buffers would wait forever."""
+        while backlog:
+            missing, poller = self._inbox.missing, select.poll()
+            for peer in {*backlog, *missing}:
+                events = select.POLLOUT * (peer in backlog) | select.POLLIN * (peer in missing)
+                poller.register(self._sockets[peer], events)
+            self._wait(poller, next(iter(backlog)), deadline)
+            backlog = {
+                peer: rest for peer, data in backlog.items() if (rest := self._send(peer, data))
+            }
+            for peer in missing:
+                self._receive(peer)
+
+    def _wait(self, poller: "select.poll", peer: int, deadline: float) -> None:
+        left_s = deadline - time.monotonic()
+        if left_s <= 0 or not poller.poll(1000 * left_s):
+            raise LinkError(
+                peer, f"was silent for {self._timeout_s:g} s in round {self._inbox.round}"
+            )
+
+    def _send(self, peer: int, data: bytes | memoryview) -> bytes | memoryview:
+        """Give what did not fit."""
+        try:
+            sent = self._sockets[peer].send(data)
+        except _NOT_READY:
+            return data
+        except OSError as error:
+            raise self._hung_up(peer) from error
+        return memoryview(data)[sent:] if sent < len(data) else b""
+
+    def _receive(self, peer: int) -> None:
+        try:
+            data = self._sockets[peer].recv(_READ_BYTES)
+        except _NOT_READY:
+            return
+        except OSError as error:
+            raise self._hung_up(peer) from error
+        if not data:
+            raise self._hung_up(peer)
+        for body in self._splitters[peer].feed(data):
+            frame = decode(body)
+            if frame.sender != peer:
+                raise ProtocolError(f"{peer} sent a frame in the name of {frame.sender}")
+            self._inbox.offer(frame)
+
+    def _hung_up(self, peer: int) -> LinkError:
+        return LinkError(peer, f"hung up in round {self._inbox.round}")
