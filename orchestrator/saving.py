@@ -26,12 +26,7 @@ def as_table(settings: Settings, defaults: bool = False) -> dict[str, Any]:
     table = {"kind": settings.kind} if isinstance(settings, Kind) else {}
     for key in type(settings).model_fields:
         value = getattr(settings, key)
-        shown = (
-            defaults
-            and _states_defaults(settings)
-            and value != ""
-            and isinstance(value, int | float | str)
-        )
+        shown = defaults and _states_defaults(settings) and isinstance(value, int | float | str)
         if value is not None and (key in settings.model_fields_set or shown):
             table[key] = value
     return table
