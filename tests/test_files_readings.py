@@ -207,7 +207,7 @@ def test_the_bundled_weather_files():
 def test_a_public_workbook_gives_both_coordinates_and_signals(public_data):
     path = public_data / "brazil-temperature.xlsx"
     stations = Network.parse({"coordinates": path, "nearest": 6}).build(0)
-    columns = {"first": "Janeiro", "last": "Dezembro", "agent": "Código"}
+    columns = {"first": "Janeiro", "last": "Dezembro"}
     recording = Signals.parse({"file": path, "dim": 2, "columns": columns}).read(stations)
     assert recording.d.shape == (11, 299) and np.isnan(readings(recording)).sum() == 3
     [first] = stations.index([82704])

@@ -43,8 +43,10 @@ def read_signals(path: Path, style: FileFormat, columns: SignalColumns, labels: 
 def signals_in(table: Table, columns: SignalColumns, labels: Numbers | None) -> Series:
     """A table with headings. Without the network's `labels`, only headings show its layout."""
     agent = _agent_column(table, columns, labels)
-    if agent is None:
+    if agent is None and columns.model_fields_set <= {"time"}:
         return _column_per_agent(table, columns, labels)
+    if agent is None:
+        agent = table.require("agent", None, AGENT_WORDS)
     time = time_column(table, columns, {agent})
     if columns.first is not None or columns.last is not None:
         return _row_per_agent(table, columns, agent)
@@ -94,7 +96,7 @@ def _starts_with_headings(table: Table, labels: Numbers) -> bool:
 
 def _agent_column(table: Table, columns: SignalColumns, labels: Numbers | None) -> int | None:
     """The column of agents' names, or None if the headings are those names."""
-    if columns.agent is not None or columns.x is not None or columns.first is not None:
+    if columns.agent is not None:
         return table.require("agent", columns.agent, AGENT_WORDS)
     headings = np.array(table.headings)
     if labels is None:

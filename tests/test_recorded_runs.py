@@ -1,0 +1,49 @@
+import re
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import adaptnet
+from adaptnet.environment.data import Data
+from adaptnet.environment.network import Network
+from adaptnet.environment.recorded import Recorded
+
+PAGE = (Path(__file__).parents[1] / "docs/data.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("fragment", re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL))
+def test_the_manuals_fragments_are_valid(fragment, tmp_path):
+    for name in re.findall(r'(?:file|coordinates) = "(.*?)"', fragment):
+        (tmp_path / name).touch()
+    [(section, keys)] = tomllib.loads(fragment).items()
+    parsed = {"network": Network, "data": Data}[section].parse(keys, folder=tmp_path)
+    assert isinstance(parsed, Network | Recorded)
+
+
+@pytest.mark.slow
+def test_the_manual_states_the_errors_that_weather_gives():
+    data = adaptnet.run("weather").data
+    for mse in (data.mse_last_value, *data.mse):
+        whole, late = (float(np.sqrt(mse[start:].mean())) for start in (0, 60))
+        assert f"| {whole:.3f} | {late:.3f} |" in PAGE
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Abilene.graphml", "Geant2012.graphml", "Cogentco.graphml", "DialtelecomCz.graphml"),
+        *("email-Eu-core.txt", "example_complex.mat", "david64.mat"),
+    ],
+)
+def test_agents_learn_on_public_networks(public_data, name):
+    scenario = {
+        "rounds": 200,
+        "network": {"file": public_data / name},
+        "data": {"dim": 4, "noise_var": 0.01},
+        "algorithms": [{"name": "diffusion", "step_size": 0.05}],
+    }
+    # A lone agent settles near step_size * dim * noise_var / 2 = 1e-3.
+    assert adaptnet.run(scenario).data.msd[0, -50:].mean() < 1e-3
