@@ -11,15 +11,18 @@ import xarray as xr
 from adaptnet.agents import tally
 from adaptnet.agents.algorithm import Recipe
 from adaptnet.agents.intruders import Intruder
+from adaptnet.agents.plan import Plan
+from adaptnet.agents.policies.static import StaticPolicy
+from adaptnet.agents.sampling import AdaptiveSampling
+from adaptnet.analysis.levels import mean_of_known
+from adaptnet.analysis.traffic import multiplications, payload_bytes
+from adaptnet.analysis.trust import Flags
 from adaptnet.environment.events import Crash
 from adaptnet.environment.faults import Rewiring
-from adaptnet.agents.plan import Plan
-from adaptnet.agents.sampling import AdaptiveSampling
-from adaptnet.analysis.traffic import multiplications, payload_bytes
 from adaptnet.environment.replay import RecordedSource
 from adaptnet.environment.site import Snapshot
 from adaptnet.environment.source import as_vectors
-from adaptnet.environment.values import Floats, Numbers
+from adaptnet.environment.values import Floats, Integers, Numbers
 from adaptnet.orchestrator.planning import Setup
 from adaptnet.orchestrator.records import Record
 from adaptnet.orchestrator.run import Run
@@ -42,7 +45,7 @@ def dataset_of(run: Run, scenario_text: str) -> xr.Dataset:
         **each(lambda recipe, record: _histories(record, plan)),
         **each(lambda recipe, record: _outcomes(recipe, record)),
         **_profiles(setup),
-        **_timeline(plan, run.now),
+        **_timeline(plan, _frames(run), run.now),
     }
     if setup.baselines:
         alone = [
@@ -50,7 +53,8 @@ def dataset_of(run: Run, scenario_text: str) -> xr.Dataset:
         ]
         variables["mse_alone"] = ("algorithm", "round"), np.array(alone)
     if isinstance(plan.source, RecordedSource):
-        variables |= _recorded(plan.source, [run.records[name] for name in setup.names], run.now)
+        records = [run.records[name] for name in setup.names]
+        variables |= _recorded(plan.source, records, plan, run.now)
     return xr.Dataset(variables, _coordinates(run), _attributes(run, scenario_text))
 
 
@@ -77,6 +81,7 @@ def _curves(recipe: Recipe, record: Record, plan: Plan) -> Variables:
         errors["emse"] = totals[tally.EXCESS] / totals[tally.TARGETS]
     diverged = np.arange(totals.shape[1]) >= record.diverged_at.min()
     curves = {name: np.where(diverged, np.inf, curve) for name, curve in errors.items()} | {
+        "targets": totals[tally.TARGETS],
         "sampled": totals[tally.SAMPLED],
         "messages": totals[tally.SENT],
         "delivered": totals[tally.DELIVERED],
@@ -168,6 +173,8 @@ def _outcomes(recipe: Recipe, record: Record) -> Variables:
         ),
         "cut_off_at": (("trial",), np.where(cut, record.uncut_until, -1).astype(int)),
         "step_size": (("agent",), recipe.step_size),
+        "cooperative": ((), recipe.is_networked),
+        "adaptive": ((), not isinstance(recipe.policy, StaticPolicy | None)),
     }
     if isinstance(recipe.sampling, AdaptiveSampling):
         outcomes["mu_s"] = (), recipe.sampling.mu_s
@@ -189,26 +196,37 @@ def _profiles(setup: Setup) -> Variables:
     return profiles
 
 
-def _timeline(plan: Plan, now: int) -> Variables:
-    """Where the run ends: which links exist, and who is intruding or crashed. And who ever intruded."""
-    up = plan.initially_up.copy()
-    intruder, crashed = np.zeros((2, plan.links.agents), bool)
+def _conditions(plan: Plan, rounds: Integers) -> dict[str, Flags]:
+    """For these rounds: who is intruding, who is crashed, and which links exist."""
+    intruding, crashed = np.zeros((2, len(rounds), plan.links.agents), bool)
+    up = np.broadcast_to(plan.initially_up, (len(rounds), len(plan.links)))
     for incident in plan.incidents:
-        active = incident.schedule.includes(now - 1)
+        active = incident.schedule.includes(rounds)
+        if isinstance(incident.event, Intruder | Crash):
+            flags = crashed if isinstance(incident.event, Crash) else intruding
+            flags[np.ix_(active, incident.agents)] = True
+        elif isinstance(incident.event, Rewiring):
+            up = np.require(up, requirements="W")
+            links = np.searchsorted(plan.links.numbers, incident.links)
+            up[np.ix_(active, links)] = incident.event.sets_up
+    return {"intruder": intruding, "crashed": crashed, "link_up": up}
+
+
+def _timeline(plan: Plan, frames: Integers, now: int) -> Variables:
+    """The conditions where the run ends, and at each frame those that ever change."""
+    variables: Variables = {}
+    for name, flags in _conditions(plan, np.append(frames, now - 1)).items():
+        dim, usual = ("link", True) if name == "link_up" else ("agent", False)
+        variables[name] = (dim,), flags[-1].copy()
+        if (flags != usual).any():
+            variables[f"{name}_history"] = ("frame", dim), flags[:-1].copy()
+    for incident in plan.incidents:
         if isinstance(incident.event, Intruder) and incident.event.at < now:
-            intruder[incident.agents] = True
-        elif isinstance(incident.event, Crash) and active:
-            crashed[incident.agents] = True
-        elif isinstance(incident.event, Rewiring) and active:
-            up[np.searchsorted(plan.links.numbers, incident.links)] = incident.event.sets_up
-    return {
-        "intruder": (("agent",), intruder),
-        "crashed": (("agent",), crashed),
-        "link_up": (("link",), up),
-    }
+            variables["intruder"][1][incident.agents] = True  # once an intruder, always listed
+    return variables
 
 
-def _recorded(source: RecordedSource, records: list[Record], now: int) -> Variables:
+def _recorded(source: RecordedSource, records: list[Record], plan: Plan, now: int) -> Variables:
     recording = source.recording
     offset = 0 if recording.offset is None else recording.offset[:now]
     unit = 1 if recording.unit is None else recording.unit[:now]
@@ -226,10 +244,16 @@ def _recorded(source: RecordedSource, records: list[Record], now: int) -> Variab
     if recording.last_value is not None:
         # Before an agent's first value there is nothing to repeat, and 0 is what algorithms guess too.
         error = abs(observed - np.nan_to_num(recording.last_value[:now])) ** 2
-        variables["mse_last_value"] = ("round",), np.nansum(error, 1) / (~np.isnan(error)).sum(1)
+        conditions = _conditions(plan, np.arange(now))
+        scored = ~(conditions["intruder"] | conditions["crashed"])
+        variables["mse_last_value"] = ("round",), mean_of_known(error, 1.0 * scored)
     if recording.times is not None:
         variables["time"] = ("round",), recording.times[:now]
     return variables
+
+
+def _frames(run: Run) -> Integers:
+    return run.records[run.setup.names[0]]["frame_rounds"].astype(np.int64)
 
 
 def _coordinates(run: Run) -> dict[str, Any]:
@@ -237,7 +261,7 @@ def _coordinates(run: Run) -> dict[str, Any]:
     return {
         "algorithm": run.setup.names,
         "round": np.arange(run.now),
-        "frame": run.records[run.setup.names[0]]["frame_rounds"].astype(int),
+        "frame": _frames(run),
         "trial": np.arange(plan.trials.count),
         "agent": links.labels,
         "sender": ("link", links.labels[links.sender]),
@@ -254,6 +278,7 @@ def _attributes(run: Run, scenario_text: str) -> dict[str, Any]:
             "agents": setup.topology.labels[i.agents[:50]].tolist()
             if getattr(i.event, "agents", None)
             else [],
+            "count": len(i.agents),
             **{key: getattr(i.event, key) for key in ("at", "until", "on", "off")},
         }
         for i in setup.plan.incidents

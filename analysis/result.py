@@ -6,10 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import pandas as pd
 import xarray as xr
 
+from adaptnet.analysis import scores
 from adaptnet.analysis.dataset import FORMAT, dataset_of
+from adaptnet.analysis.findings import findings
+from adaptnet.analysis.trust import Graph, Trust, algorithm_number, members
 from adaptnet.environment.errors import ScenarioError
+from adaptnet.environment.values import Label
 from adaptnet.orchestrator.planning import Setup
 from adaptnet.orchestrator.run import Run
 from adaptnet.orchestrator.saving import (
@@ -58,6 +63,36 @@ class Result:
     def recoveries(self) -> list[dict[str, Any]]:
         """For each lost actor: the `round`, the round it `resumed_from`, and the `cause`."""
         return list(json.loads(self.data.attrs["recoveries"]))
+
+    def summary(self) -> pd.DataFrame:
+        """A row of scores per algorithm, without the columns that do not apply."""
+        return scores.summary(self.data)
+
+    def findings(self) -> list[str]:
+        """What happened, in plain sentences."""
+        return findings(self.data, self.summary())
+
+    def compare(self, baseline: str) -> pd.DataFrame:
+        """Each algorithm's error minus the baseline's in dB, with a paired 95% interval."""
+        return scores.compare(self.data, baseline)
+
+    def cut_off(self, algorithm: str | None = None, trial: int | None = None) -> list[Label]:
+        """The agents to whom no neighbor listens at the end, judged from the weights alone.
+
+        The defaults are the first algorithm with adaptive weights, and the verdict of most trials.
+        """
+        trust = self._trust(algorithm, trial)
+        return list(trust.graph.labels[trust.mostly(trust.cut_off)].tolist())
+
+    def groups(self, algorithm: str | None = None, trial: int | None = None) -> list[list[Label]]:
+        """The groups that the weights form at the end, largest first. Defaults as in `cut_off`."""
+        trust = self._trust(algorithm, trial)
+        groups = members(trust.usual_groups()[0]) if trust.cases else []
+        return [trust.graph.labels[group].tolist() for group in groups]
+
+    def _trust(self, algorithm: str | None, trial: int | None) -> Trust:
+        number = algorithm_number(self.data, algorithm)
+        return Trust.at_end(self.data, Graph.of(self.data), number, trial)
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write a run folder. It must be new or empty."""
