@@ -180,8 +180,9 @@ def count_arrivals(inbox: Inbox, censored: bool, tally: Row) -> None:
 
 
 @kernel
-def ignore_dormant(inbox: Inbox) -> None:
+def ignore_dormant(inbox: Inbox, dormant: Row) -> None:
     """An agent long without data keeps an old reputation, which must not earn it any weight."""
     for link in range(len(inbox.heard)):
-        dormant = inbox.mail[inbox.source[link], inbox.flag] < 0
-        inbox.heard[link] = where(dormant, 0.0, inbox.heard[link])
+        flag = inbox.mail[inbox.source[link], inbox.flag]
+        dormant[link] = where(flag < 0, inbox.heard[link], 0.0)
+        inbox.heard[link] -= dormant[link]

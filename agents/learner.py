@@ -85,6 +85,7 @@ class Learner:
         self.prediction = zeros(agents, 2)  # of d, before learning from it
         self.scored_prediction = self.prediction  # the same, made with the estimate
         self.gain = zeros(agents)  # the step size, after any normalization
+        self.dormant = zeros(len(site.links))  # the sender said that it has no data
         self.tally = zeros(TALLIES)
         heard = zeros(len(site.links))
         flag, first_round = fields.column("sampled"), int(not adapts_first)

@@ -35,7 +35,7 @@ from adaptnet.kernels.lanes import (
     minimum,
     where,
 )
-from adaptnet.kernels.step import Schedule, Step, kernel
+from adaptnet.kernels.step import Schedule, kernel
 from adaptnet.kernels.vectors import distance2, fill_row
 
 PER_TRIAL = np.array([DEVIATION, ERROR, UNCUT])

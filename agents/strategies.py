@@ -75,7 +75,7 @@ def round_of(recipe: Recipe, learner: Learner, plan: Plan, intrusions: Intrusion
         receiving = delivery_steps(learner, intrusions.on_receiving(learner), recipe.censors)
         receiving += sampling.after_delivery
         if learner.inbox.flag >= 0 and not isinstance(recipe.policy, StaticPolicy):
-            receiving.append(ignore_dormant(learner.inbox))
+            receiving.append(ignore_dormant(learner.inbox, learner.dormant))
         receiving += [*policy.learn, *policy.combine]
 
     match recipe.strategy:

@@ -6,19 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from adaptnet.bundled import examples
 from adaptnet.environment.errors import ScenarioError, blame, suggest
 from adaptnet.orchestrator.overrides import overridden
 from adaptnet.orchestrator.saving import as_table
 from adaptnet.orchestrator.scenario import Scenario, read_toml
 
-EXAMPLES = Path(__file__).parent / "examples"
-
 ScenarioLike = str | PathLike[str] | Mapping[str, Any] | Scenario
 EngineLike = str | dict[str, Any] | None
-
-
-def examples() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(EXAMPLES.glob("*.toml"))}
 
 
 def scenario(

@@ -25,9 +25,9 @@ from adaptnet.environment.values import (
     Array,
     InputFile,
     Numbers,
-    _existing_file,
     as_array,
     as_readings,
+    existing_file,
     generator,
 )
 
@@ -74,7 +74,7 @@ def _as_links(value: Any, info: ValidationInfo) -> Numbers:
 
 def _as_coordinates(value: Any, info: ValidationInfo) -> Path | Numbers:
     if isinstance(value, str | Path):
-        return _existing_file(Path(value), info)
+        return existing_file(Path(value), info)
     points = as_readings(value, info)
     if points.shape[1:] != (2,) or points.dtype.kind == "c" or not points.size:
         raise ScenarioError(f"expected a file, or two real numbers per agent, found {value!r:.60}.")

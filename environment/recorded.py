@@ -195,6 +195,11 @@ class Signals(Recorded):
     scale: bool = False
     """Divide by each agent's root mean square so far, after differencing and centering."""
 
+    def agent_names(self) -> Numbers:
+        """Whose readings the file holds, as far as it tells without a network."""
+        series = self._read_file(np.empty(0, str))
+        return np.arange(series.inputs.shape[1]) if series.agents is None else series.agents
+
     def _read_file(self, labels: Numbers) -> Series:
         from adaptnet.environment.files.signals import read_signals
 

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 from pydantic import (
     BaseModel,
     ConfigDict,
-    GetJsonSchemaHandler,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -91,14 +90,6 @@ class Kind(Settings):
         if chosen is None:
             raise ScenarioError(f'unknown kind "{name}". {suggest(name, cls.kinds)}')
         return chosen.model_validate(table, context=info.context)
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> Any:
-        described = handler(schema)
-        if Kind in cls.__bases__:
-            # Families are open, so their members are filled in when the schema is published.
-            handler.resolve_ref_schema(described)["family"] = cls.__name__
-        return described
 
 
 def _first_problem(error: ValidationError) -> ScenarioError:

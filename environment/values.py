@@ -27,7 +27,7 @@ def generator(seed: int, *purpose: object) -> np.random.Generator:
     return np.random.default_rng(stream_key(seed, *purpose))
 
 
-def _existing_file(path: Path, info: ValidationInfo) -> Path:
+def existing_file(path: Path, info: ValidationInfo) -> Path:
     path = Path((info.context or {}).get("folder", ""), path.expanduser()).absolute()
     if not path.is_file():
         raise ScenarioError(f"there is no file {path}.")
@@ -38,7 +38,7 @@ def as_array(value: Any, info: ValidationInfo) -> Numbers:
     """An array of any type, from nested lists or from `{ npy = "file" }`."""
     try:
         if isinstance(value, dict) and set(value) == {"npy"}:
-            value = np.load(_existing_file(Path(value["npy"]), info), allow_pickle=False)
+            value = np.load(existing_file(Path(value["npy"]), info), allow_pickle=False)
         return np.asarray(value)
     except ScenarioError:
         raise
@@ -76,7 +76,7 @@ def as_label(value: Any) -> int | str:
 
 _ARRAY_SCHEMA = WithJsonSchema({"type": ["number", "array", "object"]})
 
-InputFile = Annotated[Path, AfterValidator(_existing_file)]
+InputFile = Annotated[Path, AfterValidator(existing_file)]
 Array = Annotated[Numbers, PlainValidator(as_numbers), _ARRAY_SCHEMA]
 Readings = Annotated[Numbers, PlainValidator(as_readings), _ARRAY_SCHEMA]
 Label = Annotated[

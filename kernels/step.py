@@ -57,7 +57,7 @@ class Step:
 
     action: Kernel[...] | Callable[[int], None]
     arguments: tuple[Any, ...] = ()
-    schedule: Schedule = Schedule()  # noqa: RUF009
+    schedule: Schedule = Schedule()
 
     def during(self, schedule: Schedule) -> Self:
         return replace(self, schedule=schedule)

@@ -15,6 +15,7 @@ _CACHE_LINE = 8  # in numbers
 @dataclass(frozen=True)
 class Trials:
     count: int
+    first: int = 0
 
     @property
     def width(self) -> int:
@@ -28,7 +29,14 @@ class Trials:
     @cached_property
     def numbers(self) -> Floats:
         """A Row of one item: each lane's trial. Padding lanes repeat the last trial."""
-        return self.to_lanes(np.arange(self.count, dtype=float)[:, None])
+        return self.to_lanes(self.first + np.arange(self.count, dtype=float)[:, None])
+
+    def split(self, most: int) -> list["Trials"]:
+        """At most that many blocks of whole tiles."""
+        size = self.width * -(-self.tiles // most)
+        return [
+            Trials(min(size, self.count - first), first) for first in range(0, self.count, size)
+        ]
 
     def zeros(self, *shape: int) -> Floats:
         """An array [tile, *shape, lane]. Tiles share no cache line, so threads do not contend."""

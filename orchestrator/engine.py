@@ -22,6 +22,7 @@ class ActorLostError(Exception):
 
 class Runner(Protocol):
     description: str
+    window_s: float  # how long a window should take
 
     def load(self, plan: Plan, state: Snapshot, now: int, status: Status) -> None:
         """Begin a new epoch at round `now`."""
@@ -41,6 +42,7 @@ class LocalEngine:
     """One cohort of all agents, with tiles of trials on threads."""
 
     description = "local engine"
+    window_s = 0.3
 
     def __init__(self, threads: int | None) -> None:
         self._threads = threads or cores()

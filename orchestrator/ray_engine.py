@@ -1,9 +1,7 @@
 """The engine whose cohorts are Ray actors. It commands and watches them, and relays no message."""
 
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -12,23 +10,24 @@ from adaptnet.agents.actor import Actor
 from adaptnet.agents.observer import Log
 from adaptnet.agents.plan import Plan
 from adaptnet.environment.errors import RunError, ScenarioError
-from adaptnet.environment.settings import Kind
 from adaptnet.environment.site import Snapshot, merge
 from adaptnet.environment.values import Integers
 from adaptnet.orchestrator.capacity import ACTOR_BYTES, cores, free_bytes
 from adaptnet.orchestrator.engine import ActorLostError, Status
 from adaptnet.orchestrator.placement import partition
-from adaptnet.orchestrator.ray_runtime import Runtime, hold_ray
+from adaptnet.orchestrator.plugins import plugins_by_value
+from adaptnet.orchestrator.ray_runtime import START_S, Runtime, hold_ray
 from adaptnet.orchestrator.scenario import Engine
 from adaptnet.protocols.transport import LinkError
 
 ONE_EACH_UP_TO = 64
 _GRACE_S = 3.0  # for the healthy to answer, once something has failed
 _START_S_PER_ACTOR = 5.0
-_COMPILE_S = 120.0
 
 
 class RayEngine:
+    window_s = 1.0
+
     def __init__(self, settings: Engine, agents: int) -> None:
         if (settings.actors or 0) > agents:
             raise ScenarioError(
@@ -68,7 +67,7 @@ class RayEngine:
             )
             for number, (node, actor) in enumerate(self._actors)
         ]
-        seats = self._gather(calls, _COMPILE_S)
+        seats = self._gather(calls, START_S)
         self._gather(
             [
                 actor.connect.remote(
@@ -231,22 +230,3 @@ def _outcome(call: Any) -> Any:
         return ray.get(call, timeout=0)
     except ray.exceptions.RayError as error:
         return error
-
-
-@contextmanager
-def plugins_by_value() -> Iterator[None]:
-    """Have Ray ship the code of users' classes, whose files other nodes do not have."""
-    from ray import cloudpickle
-
-    classes = [kind for family in Kind.__subclasses__() for kind in family.kinds.values()]
-    names = {
-        base.__module__
-        for kind in classes
-        for base in kind.__mro__
-        if issubclass(base, Kind) and not base.is_built_in()
-    }
-    with ExitStack() as registered:
-        for module in (sys.modules[name] for name in names if name in sys.modules):
-            cloudpickle.register_pickle_by_value(module)
-            registered.callback(cloudpickle.unregister_pickle_by_value, module)
-        yield

@@ -20,6 +20,7 @@ import psutil
 from adaptnet.environment.errors import RunError
 from adaptnet.orchestrator.capacity import cores
 
+START_S = 120.0  # allowed for starting a process and compiling in it
 _OBJECT_STORE_BYTES = 200 * 2**20  # larger objects go to disk
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR, "configure_logging": True}
 _EMBEDDED = {
@@ -63,6 +64,14 @@ def hold_ray(address: str | None = None) -> Iterator[Runtime]:
             runtime.holders -= 1
             if not runtime.holders:
                 _stop()
+
+
+def cluster_cores() -> int:
+    import ray
+
+    if not (count := int(ray.cluster_resources().get("CPU", 0))):
+        raise RunError("Ray has no working node with a CPU.")
+    return count
 
 
 def _stop() -> None:

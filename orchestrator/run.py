@@ -18,7 +18,6 @@ from adaptnet.orchestrator.planning import Setup, set_up
 from adaptnet.orchestrator.records import Record
 from adaptnet.orchestrator.scenario import Scenario
 
-_WINDOW_S = 0.5
 _CHECKPOINT_S = 30.0
 _CHECKPOINT_SHARE = 0.05  # of the running time, at most
 
@@ -30,7 +29,7 @@ class Progress:
 
     def status(self, text: str) -> None: ...
 
-    def rounds(self, done: int, total: int) -> None: ...
+    def advance(self, done: int, total: int) -> None: ...
 
 
 class Run:
@@ -79,7 +78,7 @@ class Run:
             try:
                 while self.now < target and not interrupted():
                     self._survive(lambda: self._run_window(target))
-                    self.progress.rounds(self.now, self.setup.plan.rounds)
+                    self.progress.advance(self.now, self.setup.plan.rounds)
                     if self._checkpoint_is_due():
                         self._checkpoint()
             except BaseException:
@@ -160,7 +159,7 @@ class Run:
         if start == self.now and self._plans[1].recipes:
             logs += self._central.advance(start, stop)
         self._agents_round = stop
-        budget_s = min(_WINDOW_S, self.setup.scenario.engine.timeout_s / 10)
+        budget_s = min(self.engine.window_s, self.setup.scenario.engine.timeout_s / 10)
         affordable = int(budget_s / (time.perf_counter() - began) * (stop - start))
         if stop - start == self._window or affordable > self._window:
             self._window = max(1, min(affordable, self.setup.plan.cadence.window))
@@ -190,12 +189,12 @@ class Run:
                     self._failures_left += 1
                     return
                 self.journal.notes.append(
-                    f"kill-actor at round {self.now} was skipped: the local engine has no actors."
+                    f"kill-actor at round {self.now} was skipped: this engine has no actors."
                 )
 
     def _checkpoint_is_due(self) -> bool:
         settings = self.setup.scenario.engine
-        if self.now == self.setup.plan.rounds or not (self._folder or settings.kind == "ray"):
+        if self.now == self.setup.plan.rounds or not (self._folder or settings.kind != "local"):
             return False
         every = settings.checkpoint_every
         return self.now % every == 0 if every else time.monotonic() > self._next_checkpoint_s
@@ -213,6 +212,10 @@ def _engine_for(setup: Setup) -> Runner:
     settings = setup.scenario.engine
     if settings.kind == "local" or not _split(setup.plan)[0].recipes:
         return LocalEngine(settings.threads)
+    if settings.kind == "tasks":
+        from adaptnet.orchestrator.tasks import TaskEngine
+
+        return TaskEngine(settings)
     from adaptnet.orchestrator.ray_engine import RayEngine
 
     return RayEngine(settings, setup.topology.agents)

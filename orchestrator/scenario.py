@@ -1,10 +1,6 @@
 """The scenario: what to run, validated."""
 
-import hashlib
-import importlib.util
-import sys
 import tomllib
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -20,17 +16,19 @@ from adaptnet.environment.events import MAX_ROUNDS, Event
 from adaptnet.environment.network import Network
 from adaptnet.environment.settings import Settings
 from adaptnet.environment.values import InputFile
+from adaptnet.orchestrator.plugins import load_plugin
 
 FORMAT = 1
 MAX_FILE_BYTES = 64 * 2**20
+_UNUSED = {"local": ("actors", "address"), "tasks": ("actors",), "ray": ()}
 REGISTER_KINDS = (attacks, faults, intruders, logistic, policies, recorded, synthetic)
 
 
 class Engine(Settings):
     """Where a scenario runs. This never changes its result."""
 
-    kind: Literal["local", "ray"] = "local"
-    """One process, or Ray actors. `actors` or `address` implies ray."""
+    kind: Literal["local", "ray", "tasks"] = "local"
+    """One process, Ray actors, or blocks of trials as Ray tasks. `actors` or `address` implies ray."""
     actors: int | None = Field(None, ge=1)
     """How many actors share the agents. Default: one each up to 64 agents, else one per core."""
     address: str | None = Field(None, min_length=1)
@@ -54,14 +52,17 @@ class Engine(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.kind == "local" and (self.actors or self.address):
-            raise ScenarioError('needs kind = "ray".', "actors" if self.actors else "address")
+        for key in _UNUSED[self.kind]:
+            if getattr(self, key):
+                raise ScenarioError(f'has no meaning with kind = "{self.kind}". Use "ray".', key)
         return self
 
     def overridden(self, engine: str | dict[str, Any]) -> "Engine":
         """These settings with another engine's name, or with some keys replaced."""
-        changes = self._expand({"kind": engine} if isinstance(engine, str) else dict(engine))
-        dropped = {"actors", "address"} if changes.get("kind") == "local" else set()
+        changes = {"kind": engine} if isinstance(engine, str) else dict(engine)
+        if self.kind != "tasks" or changes.get("actors"):
+            changes = self._expand(changes)
+        dropped = set(_UNUSED.get(str(changes.get("kind")), ()))
         return self.parse(self.model_dump(exclude_unset=True, exclude=dropped) | changes)
 
 
@@ -110,21 +111,6 @@ class Scenario(Settings):
 
 class _Plugins(Settings):
     plugins: list[InputFile]
-
-
-def load_plugin(path: Path) -> None:
-    """Run the file, which registers the kinds that it defines."""
-    name = f"plugin_{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None:
-        raise ScenarioError(f"{path.name} is not a Python file.", "plugins")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        # Not through the loader, whose bytecode cache misses an edit made within the same second.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except Exception as error:
-        trace = "".join(traceback.format_exception(error)[2:]).rstrip()
-        raise ScenarioError(f"{path.name} failed:\n{trace}", "plugins") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

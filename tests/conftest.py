@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import adaptnet
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,3 +23,23 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data files are not here")
     return folder
+
+
+@pytest.fixture(scope="module")
+def shared_ray():
+    """One Ray and one pool of actors for all the tests of a file."""
+    with adaptnet.hold_ray():
+        yield
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--scenarios", type=int, default=200, help="random scenarios; a tenth as many run on actors"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    count = metafunc.config.getoption("scenarios")
+    for name, seeds in (("local_seed", count), ("actor_seed", count // 10)):
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, range(seeds))

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from adaptnet.agents.attacks.attack import Attack, Forgery
 from adaptnet.agents.inbox import inverse, smooth
-from adaptnet.kernels.lanes import Block, Indices, Matrix, Row, inline, sqrt, Lanes, Vector
+from adaptnet.kernels.lanes import Block, Indices, Lanes, Matrix, Row, Vector, inline, sqrt
 from adaptnet.kernels.step import Step, kernel
 from adaptnet.kernels.vectors import distance2
 

@@ -62,6 +62,7 @@ class Ledger(Smoothing):
                     learner.sampled,
                     learner.weights,
                     up,
+                    learner.dormant,
                     books,
                     accounts,
                     learner.w,
@@ -123,6 +124,7 @@ def settle(
     sampled: Row,
     weights: Row,
     up: Row,
+    dormant: Row,
     books: Books,
     accounts: Block,
     w: Block,
@@ -130,9 +132,9 @@ def settle(
     size = w.shape[1]
     dim = size / (1 + sample.is_complex)
     for k in range(len(w)):
-        neighbors = -1.0
+        neighbors = dormant[inbox.self_link[k]] - 1.0
         for link in range(inbox.start[k], inbox.start[k + 1]):
-            neighbors += up[link]
+            neighbors += up[link] - dormant[link]
         rms_error = sqrt(0.5 * dim * books.mean_gain[k] * maximum(books.error_power[k], FLOOR))
         cap = _CAP_IN_RMS_ERRORS * rms_error / maximum(neighbors, 2.0)
         step, u, own_psi = where(sampled[k] > 0, -gain[k], 0.0), sample.u[k], inbox.mail[k]
@@ -147,7 +149,8 @@ def settle(
                         weight > 0, account[m] + weight * (psi[m] - own_psi[m]), account[m]
                     )
                 length = sqrt(norm2(account))
-                shrink = where(length > cap, cap / length, 1.0)
+                # A dormant neighbor's account is closed, since the others now share its cap.
+                shrink = where(length > cap, cap / length, 1.0) * (1.0 - dormant[link])
                 for m in range(size):
                     account[m] *= shrink
                     w[k, m] += account[m]

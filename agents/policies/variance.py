@@ -118,11 +118,14 @@ def weigh_hastings(
         own = inbox.self_link[k]
         # An agent with no estimate of its own noise defers to its neighbors as far as it can.
         own_precision = inverse(gamma2[own], inbox.heard[own] > 0)
-        given = 0.0
+        given = heard = 0.0
+        for link in range(inbox.start[k], inbox.start[k + 1]):
+            heard += inbox.heard[link]
+        # Silent neighbors must not thin out the others' weights, so degrees shrink with them.
+        present = heard / sender_degree[own]
         for link in range(inbox.start[k], inbox.start[k + 1]):
             load = maximum(sender_degree[link] * gamma2[link] * own_precision, sender_degree[own])
-            weights[link] = inverse(
-                load, (inbox.heard[link] > 0) & (gamma2[link] > 0) & (link != own)
-            )
+            counts = (inbox.heard[link] > 0) & (gamma2[link] > 0) & (link != own)
+            weights[link] = inverse(present * load, counts)
             given += weights[link]
-        weights[own] = 1.0 - given
+        weights[own] = maximum(1.0 - given, 0.0)

@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Builds a three-host Ray cluster out of network namespaces, runs COMMAND on its head, and
+# removes it all again. Needs root, iproute2, and `ray` on the PATH.
+#
+#   sudo env PATH="$PATH" deploy/netns-cluster.sh adaptnet run intruder --address 10.77.0.1:6379
+#
+# The hosts have no route to anything but each other. COMMAND finds their names in $CLUSTER_HOSTS.
+set -euo pipefail
+[ $# -gt 0 ] || { echo "usage: $0 COMMAND..." >&2; exit 2; }
+
+scratch=$(mktemp -d /tmp/netns-XXXX) # short, because Ray's socket paths are limited to 107 bytes
+prefix=adaptnet-$$
+switch=$prefix-switch
+hosts=("$prefix-1" "$prefix-2" "$prefix-3")
+head=10.77.0.1:6379
+
+clean_up() {
+    disown -a
+    for namespace in "${hosts[@]}" "$switch"; do
+        # Only this script puts processes in these namespaces. `ray stop` would kill by name.
+        ip netns pids "$namespace" 2>/dev/null | xargs -r kill -KILL 2>/dev/null || true
+        ip netns delete "$namespace" 2>/dev/null || true
+    done
+    rm -rf "$scratch"
+}
+trap clean_up EXIT
+
+RAY_AUTH_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')
+export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_ENABLE_UV_RUN_RUNTIME_ENV=0
+export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
+export ADAPTNET_CACHE=${ADAPTNET_CACHE:-$scratch/kernels} CLUSTER_HOSTS="${hosts[*]}"
+
+on_host() {
+    local number=$1
+    shift
+    ip netns exec "$prefix-$number" env HOME="$scratch/$number" RAY_TMPDIR="$scratch/$number" "$@"
+}
+
+start_node() {
+    local number=$1
+    shift
+    on_host "$number" ray start --block --node-ip-address "10.77.0.$number" --num-cpus 1 \
+        --num-gpus 0 --resources '{"TPU": 0}' --object-store-memory 200000000 "$@" \
+        >"$scratch/$number/log" 2>&1 &
+}
+
+await_node() {
+    for _ in $(seq 240); do
+        grep -q "Ray runtime started" "$scratch/$1/log" && return
+        sleep 0.5
+    done
+    cat "$scratch/$1/log" >&2
+    exit 1
+}
+
+ip netns add "$switch"
+ip -n "$switch" link add bridge0 up type bridge
+for number in 1 2 3; do
+    host=$prefix-$number
+    ip netns add "$host"
+    ip -n "$switch" link add "port$number" type veth peer name eth0 netns "$host"
+    ip -n "$switch" link set "port$number" master bridge0 up
+    ip -n "$host" address add "10.77.0.$number/24" dev eth0
+    ip -n "$host" link set eth0 up
+    ip -n "$host" link set lo up
+    mkdir "$scratch/$number"
+    : >"$scratch/$number/log"
+    echo '{}' >"$scratch/$number/ray_bootstrap_config.yaml" # or Ray asks which cloud it is on
+done
+
+export PYTHONUNBUFFERED=1
+start_node 1 --head --port "${head#*:}" --include-dashboard false --disable-usage-stats
+await_node 1
+for number in 2 3; do start_node "$number" --address "$head"; done
+for number in 2 3; do await_node "$number"; done
+
+on_host 1 "$@"

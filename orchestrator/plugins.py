@@ -1,0 +1,81 @@
+"""Users' own kinds: loading their files, shipping their code, and noticing that it changed."""
+
+import hashlib
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from adaptnet.environment.errors import ScenarioError
+from adaptnet.environment.settings import Kind, Settings
+
+
+def load_plugin(path: Path) -> None:
+    """Run the file, which registers the kinds that it defines."""
+    source = path.read_bytes()
+    module = ModuleType(f"plugin_{hashlib.sha256(source).hexdigest()[:16]}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    try:
+        # Not by import, whose bytecode cache misses an edit made within the same second.
+        exec(compile(source, path, "exec"), vars(module))
+    except Exception as error:
+        trace = "".join(traceback.format_exception(error)[2:]).rstrip()
+        raise ScenarioError(f"{path.name} failed:\n{trace}", "plugins") from None
+
+
+def _own_classes(kind: type[Kind]) -> list[type[Kind]]:
+    return [base for base in kind.__mro__ if issubclass(base, Kind) and not base.is_built_in()]
+
+
+@contextmanager
+def plugins_by_value() -> Iterator[None]:
+    """Have Ray ship the code of users' classes, whose files other nodes do not have."""
+    from ray import cloudpickle
+
+    kinds = [kind for family in Kind.__subclasses__() for kind in family.kinds.values()]
+    names = {base.__module__ for kind in kinds for base in _own_classes(kind)}
+    with ExitStack() as registered:
+        for module in (sys.modules[name] for name in names if name in sys.modules):
+            cloudpickle.register_pickle_by_value(module)
+            registered.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
+
+
+def plugin_code(value: Any) -> list[str]:
+    """Text that changes when a plug-in among these settings does, even one from a notebook."""
+    if isinstance(value, list):
+        return [text for item in value for text in plugin_code(item)]
+    if not isinstance(value, Settings):
+        return []
+    classes = _own_classes(type(value)) if isinstance(value, Kind) else []
+    members = [m for own in classes for name, m in vars(own).items() if not name.startswith("__")]
+    return [*_describe(members, set()), *plugin_code(list(vars(value).values()))]
+
+
+def _describe(members: list[Any], seen: set[int]) -> Iterator[str]:
+    """Functions, with the constants and other functions of their module that they name."""
+    for member in members:
+        if isinstance(member, int | float | str | tuple):
+            yield repr(member)
+        elif isinstance(member, np.ndarray):
+            yield hashlib.sha256(member.tobytes()).hexdigest()
+        elif isinstance(member, FunctionType) and id(member) not in seen:
+            seen.add(id(member))
+            enclosed = [cell.cell_contents for cell in member.__closure__ or ()]
+            for code in _nested(member.__code__):
+                constants = [c for c in code.co_consts if not isinstance(c, CodeType | frozenset)]
+                yield repr((code.co_code, code.co_names, constants))
+                yield from _describe([member.__globals__.get(name) for name in code.co_names], seen)
+            yield from _describe([*enclosed, member.__defaults__], seen)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)

@@ -1,0 +1,130 @@
+"""Runs on a shared embedded Ray: placement, live stepping and recovery."""
+
+import os
+import signal
+
+import numpy as np
+import psutil
+import pytest
+from bed import bed
+from hardship import SCENARIO, assert_unharmed, run_disturbed
+from test_promises import assert_same_run
+
+import adaptnet
+
+pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("shared_ray")]
+
+POLICIES = ["uniform", "metropolis", "relative-variance", "agent-centered", "neighbor-centered"]
+ALGORITHMS = [{"step_size": 0.02, "policy": policy} for policy in POLICIES]
+
+
+@pytest.mark.parametrize(
+    ("engine", "description"),
+    [
+        ({"actors": 3}, "3 Ray actors"),
+        ("ray", "20 Ray actors, one per agent"),
+        ("tasks", "Ray tasks"),
+        ({"threads": 5}, "local"),
+    ],
+)
+def test_placement_never_changes_a_result(engine, description):
+    events = [{"kind": "intruder", "agents": [11], "attack": "gaussian", "at": 50}]
+    scenario = bed(ALGORITHMS, {"complex": True}, rounds=200, trials=18, events=events)
+    data = adaptnet.run(scenario, engine).data
+    assert description in data.attrs["engine"]
+    assert_same_run(data, adaptnet.run(scenario, {"threads": 1}).data)
+
+
+def test_recorded_samples_reach_the_actors(tmp_path):
+    u = np.random.default_rng(0).normal(size=(100, 20, 3))
+    np.savez(tmp_path / "samples.npz", u=u, d=u @ [1, 2, 3])
+    scenario = bed(ALGORITHMS[-1:]) | {
+        "data": {"kind": "samples", "file": tmp_path / "samples.npz"}
+    }
+    on_actors, here = adaptnet.run(scenario, {"actors": 4}).data, adaptnet.run(scenario).data
+    np.testing.assert_array_equal(on_actors.prediction, here.prediction)
+    assert on_actors.mse[0, -1] < 0.1 * on_actors.mse[0, 0]
+
+
+def test_frames_larger_than_socket_buffers():
+    scenario = bed(ALGORITHMS[:1], {"dim": 200}, rounds=3, trials=200)
+    assert_same_run(adaptnet.run(scenario, {"actors": 4}).data, adaptnet.run(scenario).data)
+
+
+def test_live_injection_and_a_kill():
+    def play(engine):
+        with adaptnet.Simulation(bed(ALGORITHMS[-1:], rounds=300), engine) as simulation:
+            simulation.step(100)
+            simulation.inject({"kind": "intruder", "agents": [11], "attack": "sign-flip"})
+            simulation.inject({"kind": "kill-actor", "agents": [4], "at": 150})
+            simulation.step(200)
+            assert simulation.agent(4).weights[11] < 1e-3
+            return simulation.result()
+
+    result = play({"actors": 3, "max_recoveries": 0})
+    assert [(r["round"], r["resumed_from"]) for r in result.recoveries] == [(150, 100)]
+    assert_same_run(result.data, play("local").data)
+
+
+@pytest.mark.parametrize(
+    ("number", "cause"), [(signal.SIGKILL, "died"), (signal.SIGSTOP, "stopped answering")]
+)
+def test_an_actor_is_lost_in_mid_round(number, cause):
+    victims = []
+
+    def strike(run):
+        victims.append(psutil.Process(run.engine.pids[1]))
+        victims[0].send_signal(number)
+
+    result = run_disturbed({"actors": 3, "timeout_s": 3}, strike)
+    (recovery,) = result.recoveries
+    assert recovery["cause"].startswith("the actor of agent") and recovery["cause"].endswith(cause)
+    assert_unharmed(result.data)
+    victims[0].wait(30)
+
+
+def test_recoveries_are_bounded():
+    with pytest.raises(adaptnet.RunError, match=r"agent \d+ .*died at round \d+.*max_recoveries"):
+        run_disturbed(
+            {"actors": 3, "max_recoveries": 0},
+            lambda run: os.kill(run.engine.pids[0], signal.SIGKILL),
+        )
+
+
+def test_two_simulations_at_once():
+    with (
+        adaptnet.Simulation(SCENARIO, {"actors": 2}) as one,
+        adaptnet.Simulation(SCENARIO, {"actors": 3}) as other,
+    ):
+        for _ in range(6):
+            one.step(100)
+            other.step(100)
+        assert_unharmed(one.result().data)
+        assert_unharmed(other.result().data)
+
+
+def test_a_sweep_gives_the_same_cells_on_every_engine():
+    scenario = bed(ALGORITHMS[-1:], rounds=50)
+    grid = {"algorithms.step_size": [0.01, 0.02, -1], "data.dim": [2, 3]}
+    here = adaptnet.sweep(scenario, grid)
+    for engine in ("ray", {"actors": 2}):
+        there = adaptnet.sweep(scenario, grid, engine)
+        np.testing.assert_allclose(there.data.msd, here.data.msd, rtol=1e-12)
+        assert there.failures == here.failures != {}
+
+
+def test_100_000_agents_on_packed_actors_in_steady_memory():
+    scenario = {
+        "rounds": 400,
+        "network": {"generator": "geometric", "agents": 100_000},
+        "algorithms": ALGORITHMS[-1:],
+    }
+    with adaptnet.Simulation(scenario, {"actors": 2}) as simulation:
+        actors = [psutil.Process(pid) for pid in simulation._run.engine.pids]
+        sizes = []
+        for _ in range(4):
+            simulation.step(100)
+            sizes.append(sum(actor.memory_full_info().uss for actor in actors))
+        data = simulation.result().data
+    assert sizes[-1] < 1.15 * sizes[1]
+    np.testing.assert_array_equal(data.w, adaptnet.run(scenario).data.w)

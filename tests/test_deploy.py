@@ -1,0 +1,82 @@
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from adaptnet.bundled import examples
+from adaptnet.kernels.loader import cache_folder
+
+DEPLOY = Path(__file__).parents[1] / "deploy"
+CAN_MAKE_HOSTS = sys.platform == "linux" and os.geteuid() == 0 and shutil.which("ip")
+
+
+@pytest.mark.ray
+@pytest.mark.timeout(600)
+@pytest.mark.skipif(not CAN_MAKE_HOSTS, reason="network namespaces need root and iproute2")
+def test_three_hosts():
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    drill = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-x",
+        "-p",
+        "no:cacheprovider",
+        Path(__file__).with_name("cluster_drill.py"),
+    ]
+    environment = os.environ | {"PATH": path, "ADAPTNET_CACHE": str(cache_folder())}
+    with subprocess.Popen([DEPLOY / "netns-cluster.sh", *drill], env=environment) as cluster:
+        assert cluster.wait() == 0
+    assert f"adaptnet-{cluster.pid}-" not in subprocess.check_output(
+        ["ip", "netns", "list"], text=True
+    )
+
+
+def ray_job():
+    return next(
+        item
+        for item in yaml.safe_load_all((DEPLOY / "rayjob.yaml").read_text())
+        if item["kind"] == "RayJob"
+    )
+
+
+def closed(schema):
+    """Kubernetes drops an unknown field in silence, so here it is an error."""
+    if not isinstance(schema, dict):
+        return schema
+    schema = {key: closed(value) for key, value in schema.items()}
+    return (
+        {"additionalProperties": False} | schema
+        if schema.get("type") == "object" and "properties" in schema
+        else schema
+    )
+
+
+@pytest.mark.slow
+def test_the_ray_job_fits_kuberays_schema(public_data):
+    definition = yaml.load((public_data / "ray.io_rayjobs.yaml").read_text(), yaml.CSafeLoader)
+    schema = next(v for v in definition["spec"]["versions"] if v["name"] == "v1")["schema"][
+        "openAPIV3Schema"
+    ]
+    validator, job = jsonschema.Draft4Validator(closed(schema)), ray_job()
+    validator.validate(job)
+    job["spec"]["rayClusterSpec"]["workerGroupSpecs"][0]["replica"] = 2
+    assert not validator.is_valid(job)
+
+
+def test_the_ray_job_names_this_ray_and_a_real_example():
+    spec = ray_job()["spec"]
+    assert spec["rayClusterSpec"]["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
+    assert shlex.split(spec["entrypoint"])[2] in examples()
+
+
+@pytest.mark.parametrize("script", ["slurm.sbatch", "netns-cluster.sh"])
+def test_scripts_parse(script):
+    assert subprocess.run(["bash", "-n", DEPLOY / script]).returncode == 0
