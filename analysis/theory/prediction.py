@@ -1,0 +1,198 @@
+"""What theory says of each algorithm, as one labeled dataset. docs/theory.md explains it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from adaptnet.agents.algorithm import Recipe
+from adaptnet.agents.plan import Plan
+from adaptnet.agents.sampling import AdaptiveSampling, RandomSampling
+from adaptnet.analysis.theory.budget import Budget, NoPredictionError
+from adaptnet.analysis.theory.curves import learning_curves
+from adaptnet.analysis.theory.first_order import first_order, influence_in
+from adaptnet.analysis.theory.graphs import algebraic_connectivity
+from adaptnet.analysis.theory.moments import noise_power
+from adaptnet.analysis.theory.recursion import Recursion
+from adaptnet.analysis.theory.scope import Problem, events_felt, problem_of
+from adaptnet.analysis.theory.steady import (
+    Series,
+    UndampedError,
+    UnstableError,
+    spectral_radius,
+    surely_stable,
+)
+from adaptnet.environment.events import ModelChange
+from adaptnet.orchestrator.planning import Setup
+
+_QUICK_S = 0.3  # for all algorithms together
+_FULL_S = 20.0  # for each
+_QUICK_ADVICE = ("`adaptnet predict` allows more time.",)
+
+# Each variable's dimensions after `algorithm`, and its meaning.
+_VARIABLES = {
+    "msd": (("round",), "mean-square deviation after the round"),
+    "emse": (("round",), "excess mean-square error on the round's sample"),
+    "steady_msd": ((), "limit of msd"),
+    "steady_emse": ((), "limit of emse"),
+    "series_msd": ((), "steady MSD by the series, eq. 14.14"),
+    "first_order_msd": ((), "steady MSD to first order, eq. 14.1"),
+    "excess_risk": ((), "steady excess risk to first order"),
+    "agent_msd": (("agent",), "steady MSD of each agent"),
+    "perron": (("agent",), "Perron vector of the weights"),
+    "gamma2": (("agent",), "mu^2 Tr G, eq. 14.10 and 14.26"),
+    "convergence_rate": ((), "factor by which the MSD falls per round, to first order"),
+    "spectral_radius": ((), "spectral radius of the mean error's recursion"),
+    "stable": ((), "1 if stable in the mean square, 0 if not"),
+    "mu_s": ((), "step size of the sampling variable"),
+    "sampled_min": ((), "lower estimate of the agents sampled in steady state"),
+    "sampled_max": ((), "upper bound on the agents sampled in steady state"),
+}
+_NEED_STABILITY = ("series_msd", "first_order_msd", "excess_risk", "convergence_rate")
+
+
+@dataclass
+class _Findings:
+    values: dict[str, Any] = field(default_factory=dict)
+    approximation: str = ""
+    failures: list[NoPredictionError] = field(default_factory=list)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """What has been found stays when a later part gives no number."""
+        try:
+            yield
+        except NoPredictionError as error:
+            self.failures.append(error.with_traceback(None))
+
+    def failed_as(self, kind: type[NoPredictionError]) -> bool:
+        return any(isinstance(failure, kind) for failure in self.failures)
+
+    @property
+    def why_not(self) -> str:
+        sentences = (s for failure in self.failures for s in failure.args)
+        return " ".join(dict.fromkeys(sentences))
+
+
+@np.errstate(all="ignore")  # unstable curves overflow
+def predict_setup(setup: Setup, quick: bool = False) -> xr.Dataset:
+    """`quick` leaves out whatever would bring the whole call past about half a second."""
+    plan, recipes, left_s, found = setup.plan, setup.recipes, _QUICK_S, []
+    for number, recipe in enumerate(recipes):
+        share_s = left_s / (len(recipes) - number)
+        budget = Budget(share_s, _QUICK_ADVICE) if quick else Budget(_FULL_S)
+        found.append(_predict(recipe, plan, budget))
+        left_s -= share_s - budget.left_s
+    coordinates: dict[str, Any] = {
+        "algorithm": setup.names,
+        "round": range(plan.rounds),
+        "agent": plan.links.labels,
+    }
+    variables = {
+        name: _variable(name, found, {dim: len(labels) for dim, labels in coordinates.items()})
+        for name in _VARIABLES
+    }
+    variables |= {
+        "approximation": ("algorithm", [findings.approximation for findings in found]),
+        "why_not": ("algorithm", [findings.why_not for findings in found]),
+        "algebraic_connectivity": _connectivity(plan, quick),
+    }
+    return xr.Dataset(variables, coordinates)
+
+
+def _variable(name: str, found: list[_Findings], sizes: dict[str, int]) -> tuple[Any, ...]:
+    dims, meaning = _VARIABLES[name]
+    shape = [sizes[dim] for dim in dims]
+    rows = [np.broadcast_to(findings.values.get(name, np.nan), shape) for findings in found]
+    known = any(name in findings.values for findings in found)
+    values = np.array(rows, float) if known else np.broadcast_to(np.nan, (len(found), *shape))
+    return ("algorithm", *dims), values, {"long_name": meaning}
+
+
+def _connectivity(plan: Plan, quick: bool) -> tuple[Any, ...]:
+    findings, value = _Findings(), np.nan
+    budget = Budget(_QUICK_S / 10, _QUICK_ADVICE) if quick else Budget(_FULL_S)
+    with findings.attempt():
+        value = algebraic_connectivity(plan.links.subset(plan.initially_up), budget)
+    return (), value, {"why_not": findings.why_not}
+
+
+def _predict(recipe: Recipe, plan: Plan, budget: Budget) -> _Findings:
+    findings = _Findings(_sampling(recipe, plan))
+    with findings.attempt():
+        problem = problem_of(recipe, plan, budget)
+        findings.approximation = problem.approximation
+        findings.values["gamma2"] = recipe.step_size**2 * problem.moments.gradient_noise
+        known_stable = surely_stable(problem, budget)
+        with findings.attempt():
+            influence = influence_in(problem, budget)
+            findings.values["perron"] = influence.perron
+            findings.values |= first_order(problem, influence, budget)._asdict()
+        with findings.attempt():
+            recursion = Recursion(problem, problem.weights, budget)
+            with findings.attempt():
+                _steady_state(problem, recursion, known_stable, findings.values, budget)
+            _curves(problem, recursion, plan.rounds, findings.values, budget)
+        _judge_stability(findings, known_stable or "steady_msd" in findings.values)
+    return findings
+
+
+def _steady_state(
+    problem: Problem,
+    recursion: Recursion,
+    known_stable: bool,
+    values: dict[str, Any],
+    budget: Budget,
+) -> None:
+    values["spectral_radius"] = radius = spectral_radius(recursion, budget)
+    series = Series(recursion, radius, budget)
+    p = series.small_step()
+    values["series_msd"] = recursion.msd(p).mean()
+    if problem.moments.kappa is not None:
+        if not known_stable and not problem.moments.gradient_noise.all():
+            series.require_stable()
+        p = series.exact(p)
+        values["steady_emse"] = recursion.emse(p + recursion.walk)
+    values |= {"agent_msd": recursion.msd(p), "steady_msd": recursion.msd(p).mean()}
+
+
+def _curves(
+    problem: Problem, recursion: Recursion, rounds: int, values: dict[str, Any], budget: Budget
+) -> None:
+    if problem.moments.kappa is None:
+        raise NoPredictionError("For a logistic cost, theory gives neither curves nor the EMSE.")
+    values["msd"], values["emse"] = learning_curves(problem, recursion, rounds, budget)
+
+
+def _judge_stability(findings: _Findings, shown_stable: bool) -> None:
+    """Small-step formulas give finite numbers for unstable algorithms too, so withhold them."""
+    unstable, undamped = findings.failed_as(UnstableError), findings.failed_as(UndampedError)
+    if unstable or undamped or not shown_stable:
+        for name in _NEED_STABILITY:
+            findings.values.pop(name, None)
+    if not (unstable or undamped or shown_stable):
+        findings.failures.append(
+            NoPredictionError("The steps are too large to be sure of stability without that.")
+        )
+    # The stability of an approximation says nothing certain about the algorithm.
+    elif not findings.approximation and (unstable or not undamped):
+        findings.values["stable"] = not unstable
+
+
+def _sampling(recipe: Recipe, plan: Plan) -> dict[str, Any]:
+    """In steady state an agent's duty is its neighborhood's mean error over beta."""
+    sampling, agents, noise = recipe.sampling, plan.links.agents, noise_power(plan.source)
+    values = {"mu_s": sampling.mu_s} if isinstance(sampling, AdaptiveSampling) else {}
+    if sampling is None or plan.source.has_gaps:
+        return values
+    if not all(isinstance(event, ModelChange) for event in events_felt(recipe, plan)):
+        return values
+    if isinstance(sampling, RandomSampling):
+        return {"sampled_min": sampling.count, "sampled_max": sampling.count}
+    if isinstance(sampling, AdaptiveSampling) and noise is not None:
+        duty = np.minimum(noise / sampling.beta, 1)
+        values |= {"sampled_min": agents * duty.min(), "sampled_max": agents * duty.max()}
+    return values

@@ -1,0 +1,147 @@
+"""Where theory applies, and the fixed weights by which it describes an algorithm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptnet.agents.algorithm import Recipe
+from adaptnet.agents.costs import LeastSquares, LogisticCost
+from adaptnet.agents.plan import Plan
+from adaptnet.agents.policies.policy import Network
+from adaptnet.agents.policies.static import RelativeVariance, StaticPolicy, _hastings
+from adaptnet.agents.policies.variance import AdaptiveHastings, AgentCentered, NeighborCentered
+from adaptnet.analysis.theory.budget import ENTRY_S, Budget, NoPredictionError
+from adaptnet.analysis.theory.moments import Moments, moments_of
+from adaptnet.environment.events import Event, KillActor
+from adaptnet.environment.faults import LinkEvent, Partition
+from adaptnet.environment.links import Links
+from adaptnet.environment.logistic import LogisticSource
+from adaptnet.environment.synthetic import LinearSource
+from adaptnet.environment.values import Floats, Numbers
+
+# By exact type: a subclass may weigh its neighbors in any way.
+_LIMITS = {
+    AgentCentered: "relative-variance limit",
+    NeighborCentered: "relative-variance limit",
+    AdaptiveHastings: "Hastings limit",
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An algorithm as theory sees it."""
+
+    recipe: Recipe
+    links: Links
+    moments: Moments
+    minimizer: Numbers  # [agent, dim]
+    weights: Floats  # per link, after any warm-up
+    approximation: str
+
+    @property
+    def warmup(self) -> tuple[int, Floats]:
+        """How many rounds it lasts, and its weights."""
+        if self.recipe.warmup is None or self.recipe.warmup_table is None:
+            return 0, self.weights
+        return self.recipe.warmup.rounds, self.recipe.warmup_table[0]
+
+
+def problem_of(recipe: Recipe, plan: Plan, budget: Budget) -> Problem:
+    source = _independent_data(plan)
+    _require_plain_steps(recipe, source)
+    _require_known_policy(recipe, source)
+    if events := events_felt(recipe, plan):
+        raise NoPredictionError(
+            f'Theory does not cover events, and "{events[0].kind}" begins in round {events[0].at}.'
+        )
+    budget.spend(
+        1e-3 + ENTRY_S * (20 * len(plan.links) + 4 * plan.links.agents * source.dim), "Theory"
+    )
+    moments = moments_of(source, budget)
+    labels = (
+        _LIMITS.get(type(recipe.policy)) if recipe.policy else None,  # type: ignore[arg-type]
+        "linearized at the minimizer" if isinstance(source, LogisticSource) else None,
+    )
+    assert source.minimizer is not None
+    weights, approximation = _weights(recipe, plan, moments), ", ".join(filter(None, labels))
+    problem = Problem(recipe, plan.links, moments, source.minimizer, weights, approximation)
+    _require_common_minimizer(problem, budget)
+    return problem
+
+
+def events_felt(recipe: Recipe, plan: Plan) -> list[Event]:
+    harmless = KillActor if recipe.is_networked else KillActor | LinkEvent | Partition
+    events = (incident.event for incident in plan.incidents)
+    return [e for e in events if e.at < plan.rounds and not isinstance(e, harmless)]
+
+
+def _independent_data(plan: Plan) -> LinearSource | LogisticSource:
+    source = plan.source
+    if source.is_recorded:
+        raise NoPredictionError("Recorded data have no known distribution.")
+    if not isinstance(source, LinearSource | LogisticSource) or source.regressors.delay_line:
+        raise NoPredictionError(
+            "Theory needs regressors that are independent from round to round, and those of a "
+            "delay line or a graph filter are not."
+        )
+    return source
+
+
+def _require_plain_steps(recipe: Recipe, source: LinearSource | LogisticSource) -> None:
+    if recipe.delta is not None:
+        raise NoPredictionError("Theory does not cover normalized steps.")
+    if recipe.sampling:
+        raise NoPredictionError("Theory does not cover the error under sampling.")
+    if type(recipe.cost) is not (
+        LeastSquares if isinstance(source, LinearSource) else LogisticCost
+    ):
+        raise NoPredictionError(
+            f'Theory does not cover the cost "{recipe.cost.kind}" on these data.'
+        )
+
+
+def _require_known_policy(recipe: Recipe, source: LinearSource | LogisticSource) -> None:
+    policy = recipe.policy
+    if policy is None or type(policy).steps is StaticPolicy.steps:
+        return
+    if type(policy) not in _LIMITS:
+        raise NoPredictionError(
+            f'The policy "{policy.kind}" has no fixed weights and no known limit.'
+        )
+    if isinstance(source, LinearSource) and source.impulses:
+        raise NoPredictionError(
+            "Adaptive weights react to each impulse, so they have no fixed limit."
+        )
+
+
+def _weights(recipe: Recipe, plan: Plan, moments: Moments) -> Floats:
+    if recipe.policy is None:
+        return plan.links.is_self.astype(float)
+    if isinstance(recipe.policy, StaticPolicy):
+        assert recipe.policy_table is not None
+        return np.asarray(recipe.policy_table[0])
+    if not moments.gradient_noise.all():
+        raise NoPredictionError(
+            "Adaptive weights have no limit where an agent has no noise or no data."
+        )
+    links, weights = plan.links.subset(plan.initially_up), np.zeros(len(plan.links))
+    weights[plan.initially_up] = (
+        _hastings(links, recipe.step_size**2 * moments.gradient_noise)
+        if isinstance(recipe.policy, AdaptiveHastings)
+        else RelativeVariance().weights(Network(links, plan.source, recipe.step_size))
+    )
+    return weights
+
+
+def _require_common_minimizer(problem: Problem, budget: Budget) -> None:
+    """Agents that never mix their estimates may differ."""
+    minimizer, links = problem.minimizer, problem.links
+    slack = 1e-12 * abs(minimizer).max()
+    if abs(minimizer - minimizer[0]).max() <= slack:
+        return
+    if problem.recipe.strategy != "centralized":
+        budget.spend(4 * ENTRY_S * len(links) * minimizer.shape[1], "Comparing the agents' models")
+        used = links.subset(problem.weights + problem.warmup[1] > 0)
+        if abs(minimizer[used.sender] - minimizer[used.receiver]).max() <= slack:
+            return
+    raise NoPredictionError("Theory needs agents that cooperate to have the same minimizer.")
