@@ -1,6 +1,6 @@
 """Frames and their bytes. docs/protocol.md is the specification. Nothing here does I/O."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgpack
@@ -12,6 +12,7 @@ MAX_FIELDS = 64
 MAX_NAME_BYTES = 64
 
 Message = Mapping[str, bytes | memoryview]  # each field is little-endian float64
+_SHORT_BYTES = 1 << 14
 _NUMBERS = ("epoch", "round", "sender", "receiver")
 _KEYS = {"version", *_NUMBERS, "messages"}
 
@@ -39,18 +40,40 @@ def delimit(body: bytes) -> bytes:
     return len(body).to_bytes(HEADER_BYTES, "big") + body
 
 
-def decode(body: bytes) -> Frame:
-    """The frame in `body`, which comes without its length. Any fault is a ProtocolError."""
+def unpack(body: bytes) -> Any:
+    """The msgpack value in `body`, within the protocol's limits."""
+    # An empty map takes one byte on the wire and 64 in memory, so a long body may not hold many.
+    is_long = len(body) > _SHORT_BYTES
     try:
-        table = msgpack.unpackb(
+        return msgpack.unpackb(
             body,
+            object_hook=_at_most(MAX_MESSAGES + 1, "maps") if is_long else None,
+            list_hook=_at_most(1, "arrays") if is_long else None,
             max_array_len=MAX_MESSAGES,
             max_map_len=MAX_FIELDS,
             max_str_len=MAX_NAME_BYTES,
             max_ext_len=0,
         )
     except (ValueError, msgpack.UnpackException) as error:
-        raise ProtocolError(f"a frame is not valid msgpack: {error!r:.100}") from None
+        # Never its repr, which can hold all that was unpacked, nested past the recursion limit.
+        cause = str(error) or type(error).__name__
+        raise ProtocolError(f"a frame is not valid msgpack: {cause:.100}") from None
+
+
+def _at_most(limit: int, containers: str) -> Callable[[Any], Any]:
+    room = iter(range(limit))
+
+    def count(container: Any) -> Any:
+        if next(room, None) is None:
+            raise ProtocolError(f"a frame has too many {containers}")
+        return container
+
+    return count
+
+
+def decode(body: bytes) -> Frame:
+    """The frame in `body`, which comes without its length. Any fault is a ProtocolError."""
+    table = unpack(body)
     if type(table) is not dict or type(table.get("version")) is not int:
         raise ProtocolError("a frame must be a map with a version")
     if table["version"] != VERSION:
@@ -85,6 +108,11 @@ class Splitter:
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self._buffer = bytearray()
+
+    @property
+    def pending(self) -> bytes:
+        """What has come since the last whole body."""
+        return bytes(self._buffer)
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         buffer = self._buffer

@@ -1,0 +1,169 @@
+"""A trace file: a run's frames, and the scenario that made them, in an uncompressed zip archive.
+
+Frames are kept in chunks of whole rounds. Each chunk has its own checksum and can be read alone.
+"""
+
+import json
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import BinaryIO, Self
+from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
+
+from adaptnet.protocols.frames import Frame, ProtocolError, Splitter, decode
+from adaptnet.protocols.inbox import Shape, shape_of
+
+FORMAT = 1
+VECTORS = ("psi", "z")  # every other field is one number
+_HEADER, _SCENARIO, _FRAMES = "adaptnet-trace.json", "scenario/", "frames/"
+_CHUNK_BYTES = 2**20
+_DAMAGE = (BadZipFile, ProtocolError, EOFError, OSError, ValueError, RuntimeError)
+
+
+class TraceError(Exception):
+    """A file cannot be read as a trace."""
+
+
+class MessageLayout(BaseModel):
+    algorithm: str | None  # None: the regressors of a graph filter, which all algorithms share
+    fields: dict[str, PositiveInt]  # the numbers in each, per trial
+
+
+class Header(BaseModel):
+    """All that it takes to read the frames, so that reading never loads the scenario."""
+
+    format: int = FORMAT
+    adaptnet: str
+    agents: list[int | str]
+    rounds: PositiveInt
+    trials: PositiveInt
+    complex: bool
+    messages: list[MessageLayout]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for message in self.messages:
+            for name, width in message.fields.items():
+                is_half_complex = name == "psi" and self.complex and width % 2
+                if is_half_complex or (name not in VECTORS and width > 1):
+                    raise ValueError(f"{name} cannot have {width} numbers")
+        return self
+
+    def shape(self, senders: int) -> Shape:
+        """That of a frame with the messages of so many agents: 0 against a one-way link."""
+        return [
+            {name: 8 * senders * self.trials * width for name, width in message.fields.items()}
+            for message in self.messages
+        ]
+
+
+def write_trace(file: BinaryIO, header: Header, scenario: Path, rounds: Iterable[bytes]) -> None:
+    """`scenario` is a folder with it and its inputs. Each of `rounds` is one round's frames."""
+    with ZipFile(file, "w") as archive:
+        archive.writestr(ZipInfo(_HEADER), header.model_dump_json())
+        for path in sorted(filter(Path.is_file, scenario.rglob("*"))):
+            archive.write(path, _SCENARIO + path.relative_to(scenario).as_posix())
+        first, chunk = 0, bytearray()
+        for done, frames in enumerate(rounds, 1):
+            chunk += frames
+            if len(chunk) >= _CHUNK_BYTES or done == header.rounds:
+                archive.writestr(ZipInfo(f"{_FRAMES}{first:010d}"), chunk)
+                first, chunk = done, bytearray()
+
+
+@contextmanager
+def open_trace(path: Path) -> Iterator["Trace"]:
+    try:
+        archive = ZipFile(path)
+    except OSError as error:
+        raise TraceError(f"cannot be read: {error.strerror}.") from None
+    except _DAMAGE:
+        raise TraceError(
+            "is not a trace, or is one that was cut short. Make one with `adaptnet trace record`."
+        ) from None
+    with archive:
+        yield Trace(archive)
+
+
+class Trace:
+    def __init__(self, archive: ZipFile) -> None:
+        self._archive, names = archive, archive.namelist()
+        if _HEADER not in names:
+            raise TraceError(f"is a zip archive, but not a trace: it has no {_HEADER}.")
+        # Without compression, nothing that is read can be larger than the file.
+        if any(member.compress_type != ZIP_STORED for member in archive.infolist()):
+            raise TraceError("has compressed members. Use the file as it was recorded.")
+        with _reading():
+            self.header = _parse_header(archive.read(_HEADER))
+            chunks = (name for name in names if name.startswith(_FRAMES))
+            self._chunks = {int(name.removeprefix(_FRAMES)): name for name in chunks}
+        self._shapes = self.header.shape(1), self.header.shape(0)
+
+    def extract_scenario(self, folder: Path) -> Path:
+        """Put the scenario and its inputs somewhere under `folder`, and say where."""
+        members = [name for name in self._archive.namelist() if name.startswith(_SCENARIO)]
+        with _reading():
+            self._archive.extractall(folder, members)
+        return folder / _SCENARIO
+
+    def frames(self, rounds: range, agents: Iterable[int] = ()) -> Iterator[Frame]:
+        """In order of round, sender and receiver. With `agents`, only those to or from them."""
+        chosen = set(agents)
+        with _reading():
+            for frame in self._within(rounds.start, min(rounds.stop, self.header.rounds)):
+                if not chosen or frame.sender in chosen or frame.receiver in chosen:
+                    yield self._checked(frame)
+
+    def _within(self, start: int, stop: int) -> Iterator[Frame]:
+        due = start
+        for now, frames in groupby(self._from_chunk_of(start), lambda frame: frame.round):
+            if now < start:
+                continue
+            if now != due or due >= stop:
+                break
+            yield from frames
+            due += 1
+        if due < stop:
+            raise ProtocolError(f"round {due} is missing")
+
+    def _from_chunk_of(self, start: int) -> Iterator[Frame]:
+        firsts = sorted(self._chunks)
+        for first in firsts[max(bisect_right(firsts, start) - 1, 0) :]:
+            chunk = self._archive.read(self._chunks[first])
+            splitter = Splitter(len(chunk))
+            yield from map(decode, splitter.feed(chunk))
+            if splitter.pending:
+                raise ProtocolError(f"{self._chunks[first]} ends inside a frame")
+
+    def _checked(self, frame: Frame) -> Frame:
+        is_known = max(frame.sender, frame.receiver) < len(self.header.agents)
+        if not is_known or shape_of(frame.messages) not in self._shapes:
+            raise ProtocolError(f"a frame of round {frame.round} does not fit the header")
+        return frame
+
+
+def _parse_header(text: bytes) -> Header:
+    table = json.loads(text)
+    if isinstance(table, dict) and table.get("format") != FORMAT:
+        raise TraceError(
+            f"has trace format {table.get('format')!s:.20}, but this adaptnet reads format "
+            f"{FORMAT}. Use the version that recorded it."
+        )
+    try:
+        return Header.model_validate(table)
+    except ValidationError:
+        raise ProtocolError(f"{_HEADER} does not describe a run") from None
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise TraceError(
+            f"is damaged: {str(error) or 'it ends too soon'}. Record it again."
+        ) from None
