@@ -95,7 +95,7 @@ def _curves(recipe: Recipe, record: Record, plan: Plan) -> Variables:
 
 
 def final_state(recipe: Recipe, state: Snapshot, plan: Plan) -> dict[str, Numbers]:
-    """Arrays [trial, agent, dim] or [trial, link], with NaN for what the algorithm does not have."""
+    """Arrays [trial, agent, dim] or [trial, link], with NaN for what the algorithm lacks."""
 
     def held(name: str) -> Floats | None:
         piece = state.get(f"{recipe.name}/{name}")
@@ -174,6 +174,7 @@ def _outcomes(recipe: Recipe, record: Record) -> Variables:
         "cut_off_at": (("trial",), np.where(cut, record.uncut_until, -1).astype(int)),
         "step_size": (("agent",), recipe.step_size),
         "cooperative": ((), recipe.is_networked),
+        "sampling": ((), recipe.sampling is not None),
         "adaptive": ((), not isinstance(recipe.policy, StaticPolicy | None)),
     }
     if isinstance(recipe.sampling, AdaptiveSampling):
@@ -242,7 +243,7 @@ def _recorded(source: RecordedSource, records: list[Record], plan: Plan, now: in
         "observed": (("round", "agent"), observed),
     }
     if recording.last_value is not None:
-        # Before an agent's first value there is nothing to repeat, and 0 is what algorithms guess too.
+        # Before an agent's first value there is nothing to repeat. Algorithms guess 0 there too.
         error = abs(observed - np.nan_to_num(recording.last_value[:now])) ** 2
         conditions = _conditions(plan, np.arange(now))
         scored = ~(conditions["intruder"] | conditions["crashed"])

@@ -34,29 +34,27 @@ def steady(curves: Floats) -> Floats:
 
 
 def mean_of_frames(history: xr.DataArray, start: int) -> Floats:
-    """The mean of [algorithm, frame, ...] from round `start`. Frames count by their rounds in it."""
+    """The mean of [algorithm, frame, ...] from round `start`, each frame by its length."""
     rounds = np.diff(np.maximum(history["frame"].values + 1, start), prepend=start)
     return mean_of_known(history.values[:, rounds > 0], rounds[rounds > 0, None], axis=1)
 
 
-def confidence_factor(trials: int) -> float:
-    """The half-width of a 95% interval in standard errors, from Student's t."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(trials - 1, 0.975))
-
-
-@np.errstate(all="ignore")
-def half_width_db(relative: Floats) -> Floats:
-    """The 95% half-width for a mean of [..., trial], each given as a share of that mean.
+def interval_db(relative_stderr: Floats, trials: int) -> Floats:
+    """The half-width of a 95% interval for a mean over trials, from Student's t.
 
     This is the delta method: a small relative error e moves a level by 10 e / ln 10 dB.
     """
-    trials = relative.shape[-1]
-    if trials < 2:
-        return np.full(relative.shape[:-1], np.nan)
-    stderr: Floats = relative.std(-1, ddof=1) / np.sqrt(trials)
-    return 10 / float(np.log(10)) * confidence_factor(trials) * stderr
+    from scipy.special import stdtrit
+
+    return float(10 / np.log(10) * stdtrit(trials - 1, 0.975)) * relative_stderr
+
+
+@np.errstate(all="ignore")
+def half_width_db(shares: Floats) -> Floats:
+    """The same for [..., trial], where each trial is given as a share of the mean."""
+    if (trials := shares.shape[-1]) < 2:
+        return np.full(shares.shape[:-1], np.nan)
+    return interval_db(shares.std(-1, ddof=1) / np.sqrt(trials), trials)
 
 
 @np.errstate(all="ignore")
@@ -77,8 +75,8 @@ def rounds_to_converge(curve: Floats) -> float:
     """The rounds until it is within 1 dB of its steady state, or NaN if it is still falling."""
     if len(curve) < 10:
         return np.nan
-    level, earlier = float(steady(curve)), steady(curve[: len(curve) * 8 // 10])
+    level, earlier = float(steady(curve)), steady(curve[: steady_start(len(curve))])
     fall, late_fall = decibels(curve[0] / level), decibels(earlier / level)
-    # A steady decline has a fifth of its fall in the last fifth of the rounds.
-    has_settled = fall > SETTLED_DB and late_fall <= min(SETTLED_DB, fall / 10)
+    # A steady decline has a tenth of its fall in the last tenth of the rounds.
+    has_settled = fall > SETTLED_DB and late_fall <= min(SETTLED_DB, fall / 20)
     return rounds_to_reach(curve, level) if has_settled else np.nan

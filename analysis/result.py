@@ -1,15 +1,17 @@
 """The result of a run: its dataset, and the ways to read and keep it."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 import xarray as xr
 
-from adaptnet.analysis import scores
+from adaptnet.analysis import exports, scores
 from adaptnet.analysis.dataset import FORMAT, dataset_of
 from adaptnet.analysis.findings import findings
 from adaptnet.analysis.trust import Graph, Trust, algorithm_number, members
@@ -25,12 +27,19 @@ from adaptnet.orchestrator.saving import (
     replacing,
 )
 
+if TYPE_CHECKING:
+    from adaptnet.analysis.plots import Plots
 
-@dataclass
+SUMMARY_FILE, REPORT_FILE = "summary.csv", "report.html"
+
+
+@dataclass(eq=False, repr=False)
 class Result:
+    """docs/results.md describes `data`, the scores, the figures and the exports."""
+
     data: xr.Dataset
     _scenario: SavedScenario
-    _setup: Setup | None = None
+    _theory: xr.Dataset | Setup  # until it is asked for, what it is computed from
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -44,7 +53,7 @@ class Result:
             unfinished = " The run did not finish: resume it." * any(folder.glob("checkpoint-*"))
             raise ScenarioError(f"there is no {RESULT_FILE}.{unfinished}")
         try:
-            data = xr.load_dataset(path, engine="h5netcdf")
+            data, theory = exports.read_netcdf(path)
             version, text = data.attrs["format"], data.attrs["scenario"]
         except (OSError, ValueError, KeyError) as error:
             raise ScenarioError(
@@ -52,7 +61,7 @@ class Result:
             ) from None
         if version > FORMAT:
             raise ScenarioError(f"{path.name} has format {version}, which needs a newer adaptnet.")
-        return cls(data, SavedScenario(text, input_files(path.parent)))
+        return cls(data, SavedScenario(text, input_files(path.parent)), theory)
 
     @property
     def notes(self) -> list[str]:
@@ -63,6 +72,22 @@ class Result:
     def recoveries(self) -> list[dict[str, Any]]:
         """For each lost actor: the `round`, the round it `resumed_from`, and the `cause`."""
         return list(json.loads(self.data.attrs["recoveries"]))
+
+    @property
+    def theory(self) -> xr.Dataset:
+        """What theory predicts, as far as it is quick to compute. It is saved with the result."""
+        if isinstance(self._theory, Setup):
+            from adaptnet.analysis.theory.prediction import predict_setup
+
+            self._theory = predict_setup(self._theory, quick=True)
+        return self._theory
+
+    @property
+    def plot(self) -> "Plots":
+        """The figures, such as `plot.msd()` and `plot.network()`."""
+        from adaptnet.analysis.plots import Plots
+
+        return Plots(self)
 
     def summary(self) -> pd.DataFrame:
         """A row of scores per algorithm, without the columns that do not apply."""
@@ -94,6 +119,29 @@ class Result:
         number = algorithm_number(self.data, algorithm)
         return Trust.at_end(self.data, Graph.of(self.data), number, trial)
 
+    def export(self, path: str | PathLike[str]) -> Path:
+        """Write the summary (.csv, .tex), the data (.nc, .mat) or the report (.html)."""
+        writers: dict[str, Callable[[Path], object]] = {
+            ".csv": lambda file: exports.write_csv(self.summary(), file),
+            ".tex": lambda file: exports.write_latex(self.summary(), file),
+            ".nc": lambda file: exports.write_netcdf(self.data, self.theory, file),
+            ".mat": lambda file: exports.write_mat(self.data, self.theory, file),
+            ".html": lambda file: file.write_text(self._report(), encoding="utf-8"),
+        }
+        path = Path(path)
+        if (suffix := path.suffix.lower()) not in writers:
+            raise ScenarioError(
+                f"cannot export to {path.name}. End it in one of {', '.join(writers)}."
+            )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            writers[suffix](draft)
+        return path
+
+    def save_figures(self, folder: str | PathLike[str], format: str = "pdf") -> list[Path]:
+        """Write every figure that applies, as pdf, svg or png."""
+        return self.plot.save(Path(folder), format)
+
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write a run folder. It must be new or empty."""
         folder = claim_folder(Path(folder))
@@ -102,5 +150,37 @@ class Result:
         return folder
 
     def write_outputs(self, folder: Path) -> None:
-        with replacing(folder / RESULT_FILE) as draft:
-            self.data.to_netcdf(draft, engine="h5netcdf")
+        """result.nc comes last, so it marks a finished run. It comes whatever else fails."""
+        self._theory = self._theory_or_nothing()
+        try:
+            for name in (SUMMARY_FILE, REPORT_FILE):
+                with self._noting_failure(f"{name} could not be written"):
+                    self.export(folder / name)
+        finally:
+            self.export(folder / RESULT_FILE)
+
+    def _theory_or_nothing(self) -> xr.Dataset:
+        with self._noting_failure("The theory could not be computed"):
+            return self.theory
+        return xr.Dataset()
+
+    @contextmanager
+    def _noting_failure(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            note = f"{what} ({type(error).__name__}: {error})."
+            self.data.attrs["notes"] = json.dumps([*self.notes, note])
+
+    def _report(self) -> str:
+        from adaptnet.analysis.report import report
+
+        return report(self.data, self.theory, self.summary())
+
+    def _repr_html_(self) -> str:
+        from adaptnet.analysis.report import overview
+
+        return overview(self.data, self.summary())
+
+    def __repr__(self) -> str:
+        return "\n".join([exports.readable(self.summary()).T.to_string(), *self.findings()])

@@ -61,16 +61,16 @@ def scores(data: xr.Dataset) -> xr.Dataset:
 def summary(data: xr.Dataset) -> pd.DataFrame:
     """The scores, without those that say nothing about this run."""
     table = scores(data).to_dataframe().dropna(axis="columns", how="all")
-    usual = {"rejected": 0, "diverged_trials": 0, "sampled": data.sizes["agent"]}
+    usual = {"rejected": 0, "diverged_trials": 0}
     if not data["intruder"].any():
         usual["honest_links_cut"] = 0
     idle = [n for n, value in usual.items() if n in table and (table[n].dropna() == value).all()]
-    return table.drop(columns=idle)
+    return table.drop(columns=idle if data["sampling"].any() else [*idle, "sampled"])
 
 
 @np.errstate(all="ignore")
 def compare(data: xr.Dataset, baseline: str) -> pd.DataFrame:
-    """Each algorithm's error minus the baseline's, in dB, with a 95% interval from paired trials."""
+    """Each algorithm's error minus the baseline's, in dB, with a paired 95% interval."""
     base = algorithm_number(data, baseline)
     if "msd" in data:
         level, shares = steady(data["msd"].values), _trial_shares(data, "trial_msd")

@@ -29,6 +29,11 @@ class Episode:
         return int(self.spans[-1, 1])
 
     @property
+    def drawn_spans(self) -> Integers:
+        """Repeats that are too many to see become one span."""
+        return self.spans if len(self.spans) <= 50 else np.array([[self.start, self.stop]])
+
+    @property
     def label(self) -> str:
         return f"{self.attack} attack" if self.attack else self.kind.replace("-", " ")
 

@@ -19,3 +19,9 @@ def listed(names: Sequence[object], count: int | None = None) -> str:
 
 def agents_named(names: Sequence[object], count: int | None = None) -> str:
     return f"agent{'s' * (len(names) > 1)} {listed(names, count)}"
+
+
+def shortened(name: object, width: int) -> str:
+    """Its middle gives way, because names often differ only at one end."""
+    text, half = str(name), (width - 1) // 2
+    return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"
