@@ -29,6 +29,7 @@ from adaptnet.environment.events import ModelChange
 from adaptnet.orchestrator.planning import Setup
 
 _QUICK_S = 0.3  # for all algorithms together
+_QUICK_SHARES = 8  # a smaller share would buy nobody anything
 _FULL_S = 20.0  # for each
 _QUICK_ADVICE = ("`adaptnet predict` allows more time.",)
 
@@ -82,13 +83,13 @@ def predict_setup(setup: Setup, quick: bool = False) -> xr.Dataset:
     """`quick` leaves out whatever would bring the whole call past about half a second."""
     plan, recipes, left_s, found = setup.plan, setup.recipes, _QUICK_S, []
     for number, recipe in enumerate(recipes):
-        share_s = left_s / (len(recipes) - number)
+        share_s = left_s / min(len(recipes) - number, _QUICK_SHARES)
         budget = Budget(share_s, _QUICK_ADVICE) if quick else Budget(_FULL_S)
         found.append(_predict(recipe, plan, budget))
         left_s -= share_s - budget.left_s
     coordinates: dict[str, Any] = {
         "algorithm": setup.names,
-        "round": range(plan.rounds),
+        "round": np.arange(plan.rounds),
         "agent": plan.links.labels,
     }
     variables = {
@@ -175,7 +176,7 @@ def _judge_stability(findings: _Findings, shown_stable: bool) -> None:
             findings.values.pop(name, None)
     if not (unstable or undamped or shown_stable):
         findings.failures.append(
-            NoPredictionError("The steps are too large to be sure of stability without that.")
+            NoPredictionError("Steps this large may be unstable, so no steady state is given.")
         )
     # The stability of an approximation says nothing certain about the algorithm.
     elif not findings.approximation and (unstable or not undamped):
