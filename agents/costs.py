@@ -32,7 +32,7 @@ class Cost(Kind):
     """Subclass this with a `kind` and a `gradient` to add a cost in plain NumPy."""
 
     def gradient(self, w: Numbers, u: Numbers, d: Numbers) -> Numbers:
-        """A stochastic gradient [trial, agent, dim] at w, from the samples u and d [trial, agent]."""
+        """A stochastic gradient [trial, agent, dim] at w, from samples u and d [trial, agent]."""
         raise NotImplementedError("a cost needs a method gradient(self, w, u, d)")
 
     def predict(self, sample: Sample, w: Floats, prediction: Floats) -> Step:

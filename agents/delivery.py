@@ -45,7 +45,7 @@ def delivery_steps(learner: Learner, link_attacks: list[Step], censored: bool) -
 
 
 def _delay_steps(learner: Learner, censored: bool) -> list[Step]:
-    """Each delay has a queue. The latest event takes a message; the shortest queue has the newest."""
+    """A queue per delay. The latest event takes a message; the shortest queue has the newest."""
     site, inbox, tally = learner.site, learner.inbox, learner.tally
     holds, releases = [], []
     for name, links, rounds, schedule in reversed(learner.world.delays):

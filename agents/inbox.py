@@ -14,7 +14,7 @@ SAMPLED, SKIPPED, DORMANT = 1.0, 0.0, -1.0
 
 
 class Inbox(NamedTuple):
-    """Agent k's links are start[k] to start[k + 1], sorted by sender so that sums keep their order."""
+    """Agent k's links are start[k] to start[k + 1], sorted by sender to fix the order of sums."""
 
     mail: Block  # a message per row: the vector, and then the other fields
     start: Indices

@@ -64,7 +64,7 @@ class AdaptiveSampling(Sampling):
     message = ("eps2",)
 
     beta: float = Field(gt=0)
-    """The price of a sample, in the data's units squared. Choose 1 to 10 times the largest noise variance."""
+    """A sample's price, in the data's units squared: 1 to 10 times the largest noise variance."""
     mu_s: float | None = Field(None, gt=0)
     """The step size of the sampling variable."""
     settle_rounds: int | None = Field(None, ge=1)
@@ -90,7 +90,8 @@ class AdaptiveSampling(Sampling):
         noisiest = float(source.noise_var.max())
         if self.beta <= noisiest:
             raise ScenarioError(
-                f"is {self.beta:g}, but settle_rounds needs it above the largest noise variance, {noisiest:g}.",
+                f"is {self.beta:g}, but settle_rounds needs it above the largest noise "
+                f"variance, {noisiest:g}.",
                 "beta",
             )
         return self.model_copy(

@@ -99,7 +99,7 @@ class Charts:
         return Chart("Round", HEADINGS[name], self._rounds(), series, from_zero=True)
 
     def predictions(self, agent: Label | None = None) -> Chart:
-        """The default agent is the one with the most readings. Complex data show their real part."""
+        """The default agent has the most readings. Complex data show their real part."""
         observed, names = self._needed("observed", "recorded data").values, self._agent_names()
         k = int(np.isnan(observed).sum(0).argmin())
         if agent is not None:
@@ -167,7 +167,7 @@ class Charts:
         return decibels(mean) - half_width, decibels(mean) + half_width
 
     def _top(self, series: list[Series]) -> float | None:
-        diverged = (self.data["diverged_at"].values >= 0).any(1)
+        diverged = self.data["diverged_at"].values.max(1) >= 0
         if not any(diverged[s.style] for s in series):
             return None
         shown = np.concatenate([s.y[:1] if diverged[s.style] else s.y for s in series])

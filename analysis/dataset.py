@@ -247,7 +247,7 @@ def _recorded(source: RecordedSource, records: list[Record], plan: Plan, now: in
         error = abs(observed - np.nan_to_num(recording.last_value[:now])) ** 2
         conditions = _conditions(plan, np.arange(now))
         scored = ~(conditions["intruder"] | conditions["crashed"])
-        variables["mse_last_value"] = ("round",), mean_of_known(error, 1.0 * scored)
+        variables["mse_last_value"] = ("round",), mean_of_known(error, scored.astype(float))
     if recording.times is not None:
         variables["time"] = ("round",), recording.times[:now]
     return variables

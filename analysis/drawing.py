@@ -26,7 +26,7 @@ def draw_chart(ax: Axes, chart: Chart, bands: bool) -> Axes:
     ]
     predicted = [values for series in chart.series for values in series.theory]
     style = {**_THEORY, "linestyle": "", "marker": "_"} if chart.x_kind == "agent" else _THEORY
-    lines = [ax.plot(chart.x, _finite(values), **style)[0] for values in predicted]  # type: ignore[arg-type]
+    lines = [ax.plot(chart.x, _finite(values), **style)[0] for values in predicted]
     add_legend(ax, entries + [(line, chart.theory_label) for line in lines[:1]])
     ax.set_xlabel(chart.x_label)
     literal(ax.set_ylabel(shortened(chart.y_label, 40)))
@@ -143,12 +143,12 @@ def _draw_links(ax: Axes, scene: Scene, moment: Moments, diameter: float) -> Ent
     widths = 0.25 + diameter / 2 * np.nan_to_num(moment.weights[0, kept], nan=0.08)
     ax.add_collection(LineCollection(list(segments[kept]), color="#8c96a0", linewidths=widths))
     dotted = {"color": ALARM, "linewidth": 0.4 + diameter / 20, "linestyle": (0, (1.2, 1.2))}
-    ax.add_collection(LineCollection(list(segments[cut]), **dotted))  # type: ignore[arg-type]
+    ax.add_collection(LineCollection(list(segments[cut]), **dotted))
     if (arrows := kept & scene.is_one_way).any():
         step = (end - start)[arrows]
         heads = {"angles": "xy", "scale_units": "xy", "scale": 1, "headwidth": 6, "width": 0.004}
         ax.quiver(*start[arrows].T, *(0.7 * step).T, color="#8c96a0", **heads)
-    return [(Line2D([], [], **dotted), "cut link")] if cut.any() else []  # type: ignore[arg-type]
+    return [(Line2D([], [], **dotted), "cut link")] if cut.any() else []
 
 
 def _draw_agents(ax: Axes, scene: Scene, moment: Moments, diameter: float) -> Entries:

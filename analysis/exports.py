@@ -28,8 +28,9 @@ def read_netcdf(path: Path) -> tuple[xr.Dataset, xr.Dataset]:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """A spreadsheet runs a cell that starts like a formula, unless a quote comes first."""
-    names = table.index.str.replace(r"^(?=\s*[=+\-@]|[\t\r])", "'", regex=True)
-    table.set_axis(names).to_csv(path)
+    table.reset_index().replace(r"^(?=\s*[=+\-@]|[\t\r])", "'", regex=True).to_csv(
+        path, index=False
+    )
 
 
 def readable(summary: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from matplotlib.text import Text
 
 from adaptnet.analysis.charts import COLORS, GREY
 from adaptnet.analysis.wording import shortened
+from adaptnet.environment.values import Numbers
 
 COLUMN_INCHES, HEIGHT_INCHES, FONT_POINTS = 3.5, 2.4, 8
 _MARKERS = "os^Dv<>"  # seven against eight colors, so that 56 algorithms all differ
@@ -19,7 +20,7 @@ _LEGEND_ENTRIES = 24
 _LEGEND_CHARACTERS = 62  # that fit across a column
 
 
-class PaperFigure(Figure):
+class PaperFigure(Figure):  # type: ignore[misc]
     """Saves with TrueType fonts embedded. Publishers refuse Matplotlib's default, Type 3."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
@@ -73,7 +74,7 @@ def literal(text: Text, words: str | None = None) -> Text:
     return text
 
 
-def name_ticks(axis: Any, names: Sequence[str], most: int) -> None:
+def name_ticks(axis: Any, names: Sequence[object] | Numbers, most: int) -> None:
     """Name the whole-numbered places along an axis, or every few of them."""
     step = -(-len(names) // most)
     axis.set_ticks(range(0, len(names), step), [shortened(name, 24) for name in names[::step]])

@@ -87,7 +87,7 @@ class Scene:
 
     @property
     def aspect(self) -> float:
-        """The length of a unit of y in units of x. A degree of longitude shrinks toward the poles."""
+        """A unit of y in units of x. A degree of longitude shrinks toward the poles."""
         if not self.data.attrs["geographic"]:
             return 1.0
         return float(1 / max(np.cos(np.radians(self.positions[:, 1].mean())), 0.2))
@@ -178,14 +178,15 @@ def _laid_out(agents: int, ends: Integers) -> Floats:
         layout = nx.kamada_kawai_layout(graph, dist=distances)
     positions = np.array([layout[k] for k in range(agents)])
     positions -= positions.mean(0)
-    longest_axis_first: Floats = np.linalg.eigh(positions.T @ positions)[1][:, ::-1]
-    return positions @ longest_axis_first
+    longest_axis_first = np.linalg.eigh(positions.T @ positions)[1][:, ::-1]
+    turned: Floats = positions @ longest_axis_first
+    return turned
 
 
 def _filled_in(positions: Floats, ends: Integers) -> Floats:
     """An agent without a position goes near its neighbors, or else near the middle."""
     positions, (sender, receiver) = positions.copy(), np.vstack([ends, ends[:, ::-1]]).T
-    lost = np.isnan(positions).any(1)
+    lost = np.isnan(positions.sum(1))
     spread = np.ptp(positions[~lost], axis=0).max() or 1.0
     # The offsets keep apart agents that have the same neighbors.
     turn = np.pi * (3 - np.sqrt(5)) * np.arange(len(lost))

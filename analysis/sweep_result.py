@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from adaptnet.analysis.scores import scores
-from adaptnet.environment.errors import ScenarioError
+from adaptnet.analysis.exports import write_csv
+from adaptnet.analysis.scores import HEADINGS, scores
+from adaptnet.environment.errors import ScenarioError, suggest
 from adaptnet.orchestrator.saving import replacing
 
 if TYPE_CHECKING:
@@ -113,18 +115,21 @@ class Sweep:
 
         return SweepPlots(self)
 
-    def summary(self) -> Any:
-        """A DataFrame with a row per cell and algorithm."""
+    def summary(self) -> pd.DataFrame:
+        """A row per cell and algorithm."""
         table = self.data.drop_dims("round").drop_vars(["error", "scenario"])
         return table.to_dataframe([*self.axes, "algorithm"]).dropna(axis=1, how="all")
 
-    def table(self, score: str | None = None) -> Any:
-        """A DataFrame of one score, with a row per algorithm and a column per cell."""
-        import pandas as pd
+    def score(self, name: str) -> xr.DataArray:
+        if name not in HEADINGS:
+            raise ScenarioError(f'is "{name}". {suggest(name, HEADINGS)}', "score")
+        return self.data[name]
 
+    def table(self, score: str | None = None) -> pd.DataFrame:
+        """One score, with a row per algorithm and a column per cell."""
         cells = [self._name(cell, bare=True) for cell in self.data["error"].to_series().index]
         names = self.data["algorithm"].to_index()
-        values = self.data[score or self.default_score].values if len(names) else np.empty(0)
+        values = self.score(score or self.default_score).values if len(names) else np.empty(0)
         return pd.DataFrame(values.reshape(len(cells), len(names)).T, names, cells)
 
     def findings(self) -> list[str]:
@@ -139,6 +144,8 @@ class Sweep:
     def write_outputs(self, folder: Path) -> None:
         write_cell(self.data, folder / "sweep.nc")
         if self.data.sizes["algorithm"]:
+            with replacing(folder / "summary.csv") as draft:
+                write_csv(self.summary(), draft)
             self.plot.save(folder)
 
     def _name(self, cell: Any, bare: bool = False) -> str:

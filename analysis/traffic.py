@@ -1,7 +1,5 @@
 """What each round costs in bytes and multiplications, from what was counted in it."""
 
-import numpy as np
-
 from adaptnet.agents import tally
 from adaptnet.agents.algorithm import Recipe
 from adaptnet.agents.plan import Plan
@@ -10,7 +8,7 @@ from adaptnet.environment.values import Floats
 
 
 def payload_bytes(recipe: Recipe, plan: Plan, totals: Floats) -> Floats:
-    """Eight per number that a link carries. eps2 is sent only when it is new, which is also the flag."""
+    """Eight per number on a link. eps2 counts only when it is new, and doubles as the flag."""
     always = recipe.fields.size + len(recipe.policy.message if recipe.policy else ())
     when_sampled = len(recipe.sampling.message if recipe.sampling else ())
     numbers: Floats = always * totals[tally.SENT] + when_sampled * totals[tally.SENT_FRESH]
@@ -29,9 +27,7 @@ def multiplications(recipe: Recipe, plan: Plan, totals: Floats) -> Floats:
         + source.parts
         + (source.size + 1) * (recipe.delta is not None)
     )
-    count = (
-        np.full(totals.shape[1], float(_forwarded_taps(plan))) + per_sample * totals[tally.SAMPLED]
-    )
+    count: Floats = _forwarded_taps(plan) + per_sample * totals[tally.SAMPLED]
     if recipe.policy:
         count += recipe.policy.link_passes * source.size * totals[tally.COMBINED]
     if isinstance(recipe.sampling, AdaptiveSampling):

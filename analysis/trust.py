@@ -124,7 +124,8 @@ class Trust:
         joined = coo_array((np.ones(len(ends[0]), bool), ends), shape=(size, size))
         component = connected_components(joined, directed=False)[1]
         first: Integers = np.unique(component, return_index=True)[1] % len(graph.labels)
-        return first[component.reshape(self.cut_off.shape)]
+        groups: Integers = first[component.reshape(self.cut_off.shape)]
+        return groups
 
     def _followed(self) -> Flags:
         """[case, link]: for each agent that follows, the first of its strongest links."""
@@ -138,7 +139,8 @@ class Trust:
 
     def mostly(self, verdicts: Flags) -> Flags:
         """What holds in more than half of the cases."""
-        return np.greater(2 * verdicts.sum(0), self.cases)
+        holds: Flags = 2 * verdicts.sum(0) > self.cases
+        return holds
 
     def usual_groups(self) -> tuple[Integers, int]:
         """The most common grouping, and in how many cases it is found."""

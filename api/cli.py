@@ -11,7 +11,7 @@ from adaptnet import protocol_commands
 from adaptnet.environment.errors import RunError, ScenarioError
 
 app = typer.Typer(
-    help="Agents on a graph learn from streaming data by exchanging estimates with their neighbors.",
+    help="Agents on a graph learn from streaming data by exchanging estimates with neighbors.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -68,7 +68,7 @@ def load(folder: Folder) -> "Result":
 
 
 def predict(source: ScenarioLike) -> "xr.Dataset":
-    """What theory says of a scenario. Where it does not apply, a value is NaN and `why_not` says why."""
+    """What theory says of a scenario. Where a value is NaN, `why_not` gives the reason."""
     from adaptnet.analysis.theory.prediction import predict_setup
 
     with naming(source):

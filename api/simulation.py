@@ -75,7 +75,7 @@ class Simulation:
         self._run.step_to(target)
 
     def inject(self, event: Mapping[str, Any]) -> None:
-        """Add an event, from the next round unless it has a later `at`. A bad one changes nothing."""
+        """Add an event, from the next round or from a later `at`. A bad one changes nothing."""
         with blame("event"):
             parsed = Event.parse({"at": self.round, **event})
             if parsed.at < self.round:

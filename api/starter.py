@@ -15,7 +15,8 @@ SCHEMA_FILE = "scenario.schema.json"
 _SIMULATED_NETWORK = """\
 generator = "geometric"       # or ring, small-world, scale-free, random, grid, star, complete, line
 agents = 20
-# Instead: file = "net.graphml", or links = [[0, 1], [1, 2]], or coordinates = "places.csv" with nearest = 6"""
+# Instead: file = "net.graphml", or links = [[0, 1], [1, 2]],
+# or coordinates = "places.csv" with nearest = 6"""
 
 _SIMULATED = """\
 description = "Fixed against adaptive weights"
@@ -27,7 +28,7 @@ trials = 50
 {network}
 
 [data]
-kind = "linear"               # or logistic, graph-filter; for your own readings: adaptnet init --data FILE
+kind = "linear"               # or logistic, graph-filter; for your readings: init --data FILE
 dim = 10
 noise_var = {{ log_uniform = [1e-3, 1e-1] }}   # a number, one per agent, or a distribution
 
@@ -125,7 +126,8 @@ def _template(
         with blame("--data"):
             names = Signals.parse({"file": data, "dim": 1}).agent_names()
         section = (
-            '# Everyone hears everyone. Better: coordinates = "places.csv" with nearest = 3, or file = "links.csv"\n'
+            '# Everyone hears everyone. Better: file = "links.csv",\n'
+            '# or coordinates = "places.csv" with nearest = 3\n'
             f'generator = "complete"\nagents = {json.dumps(names.tolist(), ensure_ascii=False)}'
         )
     else:

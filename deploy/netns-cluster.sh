@@ -37,19 +37,16 @@ on_host() {
 }
 
 start_node() {
-    local number=$1
+    local number=$1 log=$scratch/$1/log
     shift
     on_host "$number" ray start --block --node-ip-address "10.77.0.$number" --num-cpus 1 \
-        --num-gpus 0 --resources '{"TPU": 0}' --object-store-memory 200000000 "$@" \
-        >"$scratch/$number/log" 2>&1 &
-}
-
-await_node() {
-    for _ in $(seq 240); do
-        grep -q "Ray runtime started" "$scratch/$1/log" && return
-        sleep 0.5
+        --num-gpus 0 --resources '{"TPU": 0}' --object-store-memory 200000000 "$@" >"$log" 2>&1 &
+    for _ in $(seq 600); do
+        grep -qs "Ray runtime started" "$log" && return
+        kill -0 $! 2>/dev/null || break
+        sleep 0.2
     done
-    cat "$scratch/$1/log" >&2
+    cat "$log" >&2
     exit 1
 }
 
@@ -64,14 +61,12 @@ for number in 1 2 3; do
     ip -n "$host" link set eth0 up
     ip -n "$host" link set lo up
     mkdir "$scratch/$number"
-    : >"$scratch/$number/log"
     echo '{}' >"$scratch/$number/ray_bootstrap_config.yaml" # or Ray asks which cloud it is on
 done
 
 export PYTHONUNBUFFERED=1
 start_node 1 --head --port "${head#*:}" --include-dashboard false --disable-usage-stats
-await_node 1
+# One at a time: the hosts share a disk, and would race for the names of their sockets.
 for number in 2 3; do start_node "$number" --address "$head"; done
-for number in 2 3; do await_node "$number"; done
 
 on_host 1 "$@"

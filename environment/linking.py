@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptnet.environment.errors import ScenarioError
-from adaptnet.environment.names import distinct, locate
+from adaptnet.environment.names import first_mentions, places_of
 from adaptnet.environment.topology import Topology
 from adaptnet.environment.values import Floats, Integers, Numbers
 
@@ -27,10 +27,10 @@ def named_links(
     pairs: Numbers, labels: Numbers | None = None, strength: Floats | None = None
 ) -> LinkList:
     """Links between named agents. Without `labels`, the agents are those that links mention."""
-    labels = distinct(pairs) if labels is None else labels
+    labels = first_mentions(pairs) if labels is None else labels
     if not len(labels):
         raise ScenarioError("the network has no agents.")
-    return LinkList(labels, locate(pairs, labels), strength)
+    return LinkList(labels, places_of(pairs, labels), strength)
 
 
 def connect(listed: LinkList, directed: bool) -> Topology:

@@ -55,7 +55,7 @@ class Links:
 
     def total(self, values: Numbers) -> Floats:
         """For each link, the sum of `values` over all links into the same agent."""
-        return np.bincount(self.receiver, values, self.agents)[self.receiver]
+        return np.asarray(np.bincount(self.receiver, values, self.agents), float)[self.receiver]
 
     def normalize(self, scores: Numbers) -> Floats:
         """Weights in proportion to `scores`."""
@@ -79,7 +79,7 @@ class Links:
 def distinct(*numbers: Integers) -> Integers:
     """The sorted union. Sorting is many times faster here than the hashing in `np.unique`."""
     merged = np.sort(np.concatenate([np.empty(0, np.int64), *numbers]))
-    return merged[np.append(True, merged[1:] != merged[:-1])[: len(merged)]]
+    return np.compress(np.append(True, merged[1:] != merged[:-1])[: len(merged)], merged)
 
 
 def locate(wanted: Integers, among: Integers) -> tuple[Integers, Integers]:

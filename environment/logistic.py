@@ -136,7 +136,8 @@ def _moments(root: Floats, model: Floats, best: Floats, rho: float) -> tuple[Flo
 
 
 def _slope(x: Floats) -> Floats:
-    return (1 - np.tanh(x / 2) ** 2) / 4
+    slope: Floats = (1 - np.tanh(x / 2) ** 2) / 4
+    return slope
 
 
 def _normal_density(z: Floats) -> Floats:

@@ -33,7 +33,7 @@ def as_names(values: Numbers) -> Numbers:
     return text.astype(np.int64) if all(map(_INTEGER.fullmatch, text.flat)) else text
 
 
-def distinct(names: Numbers) -> Numbers:
+def first_mentions(names: Numbers) -> Numbers:
     """Each name once: integers ascending, text in the order of first mention."""
     unique, first = np.unique(names, return_index=True)
     return unique if names.dtype.kind == "i" else unique[np.argsort(first)]
@@ -45,7 +45,7 @@ def require_distinct(names: Numbers) -> None:
         raise ScenarioError(f'agent "{unique[counts > 1][0]}" is listed more than once.')
 
 
-def locate(names: Numbers, labels: Numbers) -> Integers:
+def places_of(names: Numbers, labels: Numbers) -> Integers:
     """Where each of `names` stands in `labels`."""
     if names.dtype.kind != labels.dtype.kind:
         names, labels = names.astype(str), labels.astype(str)

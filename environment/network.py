@@ -18,7 +18,7 @@ from adaptnet.environment.files.options import FileFormat, NetworkColumns
 from adaptnet.environment.generators import Order, Shape
 from adaptnet.environment.graphs import from_labelled_matrix, from_matrix, from_networkx
 from adaptnet.environment.linking import LinkList, connect, named_links, with_survey
-from adaptnet.environment.names import as_names, locate, require_distinct
+from adaptnet.environment.names import as_names, places_of, require_distinct
 from adaptnet.environment.settings import Settings
 from adaptnet.environment.topology import Topology
 from adaptnet.environment.values import (
@@ -257,7 +257,7 @@ class Network(Settings):
         places = self._places(topology.labels if self.agents is None else self._labels)
         positions = np.full((topology.agents, 2), np.nan)
         with blame("coordinates"):
-            positions[locate(places.labels, topology.labels)] = places.positions
+            positions[places_of(places.labels, topology.labels)] = places.positions
         notes = topology.notes + places.notes
         return replace(topology, positions=positions, geographic=places.geographic, notes=notes)
 

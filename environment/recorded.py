@@ -197,10 +197,10 @@ class Signals(Recorded):
 
     def agent_names(self) -> Numbers:
         """Whose readings the file holds, as far as it tells without a network."""
-        series = self._read_file(np.empty(0, str))
+        series = self._read_file(None)
         return np.arange(series.inputs.shape[1]) if series.agents is None else series.agents
 
-    def _read_file(self, labels: Numbers) -> Series:
+    def _read_file(self, labels: Numbers | None) -> Series:
         from adaptnet.environment.files.signals import read_signals
 
         assert self.file

@@ -103,7 +103,7 @@ class World:
         self.changes.append(assign(block, rows, values.astype(float, "C")).during(schedule))
 
     def undo_after(self, array: Floats, rows: Integers, schedule: Schedule) -> Floats:
-        """Have the rows go back to their present values between spells. Gives `array` as a Block."""
+        """Have the rows return to their present values between spells. Gives `array` as a Block."""
         block = array if array.ndim == 4 else array[:, :, None]
         if schedule.stop < FOREVER or schedule.duty < schedule.period:
             usual = np.ascontiguousarray(block[0, :, :, 0][rows])

@@ -9,7 +9,7 @@ import numpy as np
 
 from adaptnet.kernels.lanes import NOW, IndexMatrix, Indices, Round, call
 from adaptnet.kernels.loader import load
-from adaptnet.kernels.step import Kernel, Step, kernel
+from adaptnet.kernels.step import ALWAYS, Kernel, Step, kernel
 
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
 ADDRESS, OFFSET, START, STOP, PERIOD, DUTY = range(6)
@@ -96,6 +96,6 @@ def _parts(
 def _scheduled(step: Step) -> Callable[[int], None]:
     action, schedule = step.action, step.schedule
     assert not isinstance(action, Kernel)
-    if schedule == Step.schedule:
+    if schedule == ALWAYS:
         return action
     return lambda now: action(now) if schedule.includes(now) else None

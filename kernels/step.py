@@ -29,6 +29,9 @@ class Schedule(NamedTuple):
         )
 
 
+ALWAYS = Schedule()
+
+
 class Kernel(Generic[Parameters]):
     """A function that will run compiled. Calling it runs nothing: it gives a `Step`."""
 
@@ -57,7 +60,7 @@ class Step:
 
     action: Kernel[...] | Callable[[int], None]
     arguments: tuple[Any, ...] = ()
-    schedule: Schedule = Schedule()
+    schedule: Schedule = ALWAYS
 
     def during(self, schedule: Schedule) -> Self:
         return replace(self, schedule=schedule)

@@ -60,8 +60,8 @@ def require_memory(scenario: Scenario, agents: int, links: int, size: int, round
             **{f"events[{n}].rounds": queue / (links * size * 100) for n, queue in delays.items()},
         }
         raise ScenarioError(
-            f"{agents:,} agents with {links - agents:,} links, {scenario.trials:,} trials, {size:,} numbers per "
-            f"vector and {rounds:,} rounds need about {needed / 2**30:,.0f} GB of memory, "
-            f"but {free_bytes() / 2**30:.0f} GB are free.",
+            f"{agents:,} agents with {links - agents:,} links, {scenario.trials:,} trials, "
+            f"{size:,} numbers per vector and {rounds:,} rounds need about "
+            f"{needed / 2**30:,.0f} GB of memory, but {free_bytes() / 2**30:.0f} GB are free.",
             max(unusual, key=lambda key: unusual[key]),
         )

@@ -102,7 +102,7 @@ class CheckpointFolder:
             "state": list(checkpoint.state),
             "records": list(checkpoint.records),
         }
-        arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        arrays: dict[str, Numbers] = {"header": np.frombuffer(json.dumps(header).encode(), "u1")}
         for n, piece in enumerate(checkpoint.state.values()):
             arrays |= {f"owners/{n}": piece.owners, f"values/{n}": piece.values}
         for n, record in enumerate(checkpoint.records.values()):

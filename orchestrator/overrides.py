@@ -24,7 +24,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def overridden(table: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A changed copy. A list's items are chosen by position, or all at once by `*` or by no index."""
+    """A changed copy. A list's items are chosen by position, or all by `*` or by no index."""
     for key, value in changes.items():
         if not _KEY.fullmatch(key):
             raise ScenarioError("is not a key like data.dim or algorithms[0].step_size.", key)

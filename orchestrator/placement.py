@@ -7,7 +7,7 @@ from adaptnet.environment.values import Integers
 
 
 def partition(sender: Integers, receiver: Integers, items: int, parts: int) -> Integers:
-    """Each item's part. Parts are of about equal size, and none is empty if there are items enough."""
+    """Each item's part. Parts are about equal, and none is empty if there are items enough."""
     if parts >= items or parts == 1:
         return np.arange(items) % parts
     import pymetis

@@ -48,7 +48,7 @@ _current: list[Runtime] = []
 
 @contextmanager
 def hold_ray(address: str | None = None) -> Iterator[Runtime]:
-    """Keep Ray and its actors for all the runs inside. A Ray that the caller started is left running."""
+    """Keep Ray and its actors for all the runs inside. A caller's own Ray is left running."""
     with _lock:
         if not _current:
             _current.append(Runtime(address, _start(address)))
@@ -116,7 +116,7 @@ def _join(address: str, resources: ExitStack) -> None:
     resources.callback(ray.shutdown)
     try:
         with mock.patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
-            ray.init(address=address, **_QUIET)  # type: ignore[arg-type]
+            ray.init(address=address, **_QUIET)
     except Exception as error:
         raise RunError(f"could not join Ray at {address}: {error}") from error
 
@@ -148,7 +148,7 @@ def _embed(resources: ExitStack) -> None:
             resources={"TPU": 0},
             object_store_memory=_OBJECT_STORE_BYTES,
             _temp_dir=folder,
-            **_QUIET,  # type: ignore[arg-type]
+            **_QUIET,
         )
 
 

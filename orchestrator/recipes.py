@@ -47,7 +47,7 @@ def make_recipes(
 
 
 def add_baselines(recipes: list[Recipe], source: Source) -> dict[str, str]:
-    """Append a noncooperative twin for each way of adapting. Gives each algorithm's twin by name."""
+    """Append a noncooperative twin for each way of adapting. Gives each algorithm's twin."""
     twins = {}
     for recipe in list(recipes):
         twin = next((other for other in recipes if _is_twin(other, recipe)), None)
@@ -179,5 +179,6 @@ def _check_combination(policy: Policy, algorithm: Algorithm, cost: Cost) -> None
         )
     ):
         raise ScenarioError(
-            f'the message of "{policy.kind}" must be a tuple of short names other than psi, sampled and eps2.'
+            f'the message of "{policy.kind}" must be a tuple of short names '
+            "other than psi, sampled and eps2."
         )

@@ -33,7 +33,7 @@ class Progress:
 
 
 class Run:
-    """Nothing starts before `start`. `now` is the next round; the agents are behind it after a rollback."""
+    """Nothing starts before `start`. `now` is the next round; after a rollback agents lag it."""
 
     def __init__(
         self, setup: Setup, progress: Progress | None = None, checkpoint: Checkpoint | None = None
@@ -118,13 +118,13 @@ class Run:
             raise RunError(f"the simulation cannot go on: {self._broken}.")
 
     def _load(self) -> None:
-        self._plans, self._agents_round = _split(self.setup.plan), None
+        self._plans, self._agents_round = split_central(self.setup.plan), None
         if self._plans[1].recipes:
             self._central.load(self._plans[1], self._saved_state, self.now, self.progress.status)
         self._survive(lambda: None)
 
     def _survive(self, action: Callable[[], Value]) -> Value:
-        """Bring the agents to round `now` and do `action`, however many of them are lost meanwhile."""
+        """Bring the agents to round `now` and do `action`, even if some are lost meanwhile."""
         while True:
             try:
                 self._catch_up()
@@ -132,7 +132,8 @@ class Run:
             except ActorLostError as loss:
                 if self._failures_left == 0:
                     raise RunError(
-                        f"{loss} at round {self.now}. That is more failures than engine.max_recoveries allows."
+                        f"{loss} at round {self.now}. "
+                        "That is more failures than engine.max_recoveries allows."
                     ) from None
                 self._failures_left -= 1
                 self.journal.recoveries.append(
@@ -210,7 +211,7 @@ class Run:
 
 def _engine_for(setup: Setup) -> Runner:
     settings = setup.scenario.engine
-    if settings.kind == "local" or not _split(setup.plan)[0].recipes:
+    if settings.kind == "local" or not split_central(setup.plan)[0].recipes:
         return LocalEngine(settings.threads)
     if settings.kind == "tasks":
         from adaptnet.orchestrator.tasks import TaskEngine
@@ -221,7 +222,7 @@ def _engine_for(setup: Setup) -> Runner:
     return RayEngine(settings, setup.topology.agents)
 
 
-def _split(plan: Plan) -> tuple[Plan, Plan]:
+def split_central(plan: Plan) -> tuple[Plan, Plan]:
     """The plan for the network, and that for centralized baselines, which stand outside it."""
     central = tuple(recipe for recipe in plan.recipes if recipe.strategy == "centralized")
     others = tuple(recipe for recipe in plan.recipes if recipe.strategy != "centralized")

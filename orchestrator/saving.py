@@ -22,7 +22,7 @@ _INLINE_VALUES = 400
 
 
 def as_table(settings: Settings, defaults: bool = False) -> dict[str, Any]:
-    """The keys that were given, and with `defaults` also those that default to a number or a word."""
+    """The keys that were given, and with `defaults` those that default to a number or a word."""
     table = {"kind": settings.kind} if isinstance(settings, Kind) else {}
     for key in type(settings).model_fields:
         value = getattr(settings, key)

@@ -28,7 +28,7 @@ class Engine(Settings):
     """Where a scenario runs. This never changes its result."""
 
     kind: Literal["local", "ray", "tasks"] = "local"
-    """One process, Ray actors, or blocks of trials as Ray tasks. `actors` or `address` implies ray."""
+    """One process, Ray actors, or trials as Ray tasks. `actors` or `address` implies ray."""
     actors: int | None = Field(None, ge=1)
     """How many actors share the agents. Default: one each up to 64 agents, else one per core."""
     address: str | None = Field(None, min_length=1)
@@ -38,7 +38,7 @@ class Engine(Settings):
     checkpoint_every: int | None = Field(None, ge=1)
     """Rounds between checkpoints. Default: about 30 seconds' worth."""
     timeout_s: float = Field(60.0, gt=0, le=1e6)
-    """How long an actor may be silent before it counts as hung. It must exceed the time of a round."""
+    """After this long, a silent actor counts as hung. It must exceed the time of a round."""
     max_recoveries: int = Field(10, ge=0)
     """How many unplanned failures a run survives."""
 

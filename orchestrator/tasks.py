@@ -1,4 +1,4 @@
-"""Work that needs no messages, spread over a cluster as Ray tasks: sweep cells, blocks of trials."""
+"""Work that needs no messages, as Ray tasks: sweep cells, blocks of trials."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
@@ -25,7 +25,7 @@ Job = TypeVar("Job")
 def map_tasks(
     function: Callable[[Job], Any], jobs: Iterator[tuple[int, Job]], address: str | None
 ) -> Iterator[tuple[int, Any]]:
-    """Each numbered job's value or error, as it finishes. Ray retries a job whose process is lost."""
+    """Each numbered job's value or error, as it ends. Ray retries a job whose process is lost."""
     with hold_ray(address):
         import ray
 

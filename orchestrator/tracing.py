@@ -16,7 +16,7 @@ from adaptnet.agents.courier import channels_of, gather, lay_out
 from adaptnet.agents.plan import Plan
 from adaptnet.environment.errors import RunError, ScenarioError
 from adaptnet.orchestrator.planning import Setup
-from adaptnet.orchestrator.run import _split
+from adaptnet.orchestrator.run import split_central
 from adaptnet.orchestrator.saving import SavedScenario
 from adaptnet.protocols.frames import Frame, Message, ProtocolError, encode
 from adaptnet.protocols.trace import Header, MessageLayout, Trace, TraceError, write_trace
@@ -64,7 +64,7 @@ class Wiretap:
 
 def record(setup: Setup, path: Path) -> Header:
     """Write the trace to a new file. If that fails, no file is left."""
-    plan = _split(setup.plan)[0]
+    plan = split_central(setup.plan)[0]
     tap = Wiretap(plan)
     if not (round_bytes := len(tap.frames(plan.rounds))):
         raise ScenarioError("there is nothing to record: no algorithm sends a message over a link.")
@@ -120,7 +120,7 @@ class Replay(NamedTuple):
 
 def replay(trace: Trace, setup: Setup, agent: int, tolerance: float = 0.0) -> Replay:
     """Run one agent under `setup`, on the frames that the trace says it received."""
-    header, plan = trace.header, _split(setup.plan)[0]
+    header, plan = trace.header, split_central(setup.plan)[0]
     if plan.links.labels.tolist() != header.agents or plan.trials.count != header.trials:
         raise ScenarioError("a replay needs the agents and the number of trials of the trace.")
     seat = Seat(plan, np.arange(plan.links.agents), agent, epoch=0, now=0)

@@ -42,11 +42,8 @@ class Door:
                 stack.enter_context(tempfile.TemporaryDirectory(prefix="adaptnet-", dir="/tmp"))
             )
             path, address, certificate = str(folder / "door"), None, b""
-            self._listeners = [
-                stack.enter_context(
-                    socket.create_server(path, family=socket.AF_UNIX, backlog=_BACKLOG)
-                )
-            ]  # type: ignore[arg-type]
+            listener = socket.create_server(path, family=socket.AF_UNIX, backlog=_BACKLOG)
+            self._listeners = [stack.enter_context(listener)]
             if ip is not None:
                 from adaptnet.protocols.identity import new_identity
 
@@ -175,8 +172,10 @@ class _Lobby:
 
     def close(self) -> None:
         self.selector.close()
-        for unfinished in (*self._waiting, *self._links.values()):
-            unfinished.close()
+        for handshake in self._waiting:
+            handshake.close()
+        for link in self._links.values():
+            link.close()
 
 
 def _secure(link: ssl.SSLSocket) -> Generator[tuple[socket.socket, int], None, bytes]:

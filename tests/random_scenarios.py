@@ -76,7 +76,8 @@ class Draw:
             plain_atc = strategy == "atc" and self.kind != "logistic"
             algorithm["policy"] = self.pick([
                 name for name, kind in POLICIES.items()
-                if (plain_atc or not kind.needs_atc_lms) and not (self.directed and name in SYMMETRIC_ONLY)
+                if (plain_atc or not kind.needs_atc_lms)
+                and not (self.directed and name in SYMMETRIC_ONLY)
             ])  # fmt: skip
         if algorithm.get("policy") != "ledger":
             samplings.append(

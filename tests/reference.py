@@ -44,7 +44,9 @@ def in_proportion(scores, k):
 
 
 def phi_slope(alpha):
-    sigmoid = lambda a: 1 / (1 + np.exp(-a))
+    def sigmoid(a):
+        return 1 / (1 + np.exp(-a))
+
     return sigmoid(alpha) * (1 - sigmoid(alpha)) / (sigmoid(4) - sigmoid(-4))
 
 
@@ -86,7 +88,8 @@ class Reference:
     def run(self):
         """The estimates after each round."""
         history, self.sample_counts = [], []
-        for self.i in range(len(self.d)):
+        for i in range(len(self.d)):
+            self.i = i
             self.round()
             history.append((self.estimate if self.policy["kind"] == "ledger" else self.w).copy())
             self.sample_counts.append(self.sampled.sum())

@@ -1,5 +1,6 @@
 """The interface of all attacks, built in or not."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -81,10 +82,8 @@ class Messages(View):
     @cached_property
     def noise(self) -> Numbers:
         """Gaussian with variance 1, from the scenario's seed."""
-        return (
-            self._read_vectors(self._noise, self._items)
-            / (1 + self._learner.sample.is_complex) ** 0.5
-        )
+        parts = 1 + self._learner.sample.is_complex
+        return self._read_vectors(self._noise, self._items) / math.sqrt(parts)
 
 
 class Attack(Kind):

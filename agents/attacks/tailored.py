@@ -22,7 +22,7 @@ class Echo(Attack):
 
 
 class Drift(Attack):
-    """Sends the victim's estimate, moved a little towards the target (after Li, Abbas and Koutsoukos)."""
+    """Sends the victim's estimate, nudged towards the target (after Li, Abbas and Koutsoukos)."""
 
     kind = "drift"
     needs_victim = True

@@ -13,7 +13,7 @@ SUM_TOLERANCE = 1e-9
 
 
 class Neighbors(View):
-    """The links into some agents, self-links included. Arrays are [trial, link] or [trial, link, dim]."""
+    """The links into some agents, self-links too. Arrays are [trial, link], vectors [.., dim]."""
 
     @cached_property
     def sender(self) -> Numbers:
@@ -84,7 +84,7 @@ class Neighbors(View):
         return np.add.reduceat(values, self._start[:-1], axis=1)[:, self._holder]
 
     def normalize(self, scores: Numbers) -> Floats:
-        """Weights in proportion to the scores of what was heard. With none, an agent keeps its own."""
+        """Weights in proportion to the scores of what was heard, or else all on the self-link."""
         scores = np.where(self.heard, scores, 0.0)
         total = self.sum(scores)
         return np.where(total == 0, self.is_self, scores / total)
@@ -96,8 +96,8 @@ class Neighbors(View):
 
     @cached_property
     def _start(self) -> Integers:
-        start = self._learner.site.start[self._items.start : self._items.stop + 1]
-        return start - start[0]
+        start: Integers = self._learner.site.start[self._items.start : self._items.stop + 1]
+        return start - int(start[0])
 
     @cached_property
     def _holder(self) -> Integers:
@@ -110,9 +110,8 @@ class Neighbors(View):
     def _checked(self, weights: Numbers) -> Floats:
         weights = self._shaped(weights, self.heard.shape, "weights")
         # Where nothing was heard, or the trial has diverged, there is no right answer to demand.
-        sane = (abs(self._read(self._learner.message, self._items)) < DIVERGED).all(2)[
-            :, self._holder
-        ]
+        sent = self._read(self._learner.message, self._items)
+        sane = abs(sent).max(2)[:, self._holder] < DIVERGED
         weights = np.where(sane & (self.sum(self.heard) > 0), weights, self.is_self)
         faults = {
             "is not a finite number of 0 or more": ~(np.isfinite(weights) & (weights >= 0)),
@@ -123,7 +122,7 @@ class Neighbors(View):
             if faulty.any():
                 trial, link = np.argwhere(faulty)[0]
                 raise InvalidOutputError(
-                    f"the weight {weights[trial, link]:g} that agent {self.receiver[link]} gives to "
-                    f"{self.sender[link]} in trial {trial} {problem}"
+                    f"the weight {weights[trial, link]:g} that agent {self.receiver[link]} "
+                    f"gives to {self.sender[link]} in trial {trial} {problem}"
                 )
         return weights

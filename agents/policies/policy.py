@@ -63,7 +63,7 @@ class Policy(Kind):
         raise NotImplementedError("a policy needs a method weigh(self, neighbors)")
 
     def check(self, links: Links) -> None:
-        """Raise a ScenarioError if the settings do not fit these links, which are all the run has."""
+        """Raise a ScenarioError if the settings do not fit the run's links."""
 
     def constants(self, network: Network) -> Floats | None:
         """Per-link numbers for `steps`, computed once by the orchestrator."""

@@ -47,7 +47,7 @@ class TrimmedMean(Trimming):
 
 @inline
 def sort_columns(rows: Block, count: int) -> None:
-    """Batcher's merge exchange (Knuth, TAOCP 5.2.2 M): no comparison depends on another's outcome."""
+    """Batcher's merge exchange (Knuth, TAOCP 5.2.2 M): its comparisons are fixed in advance."""
     top = 1
     while 2 * top < count:
         top *= 2

@@ -90,8 +90,8 @@ class Laplacian(StaticPolicy):
             beta = 1 / (largest if beta == "1/n_max" else links.agents)
         if beta * (largest - 1) > 1 + 1e-12:
             raise ScenarioError(
-                f"is {beta:g}, but an agent has {largest - 1} neighbors, so its own weight would be "
-                f"negative. Use at most {1 / (largest - 1):.4g}.",
+                f"is {beta:g}, but an agent has {largest - 1} neighbors, so its own weight "
+                f"would be negative. Use at most {1 / (largest - 1):.4g}.",
                 "beta",
             )
         return links.rest_to_self(np.full(len(links), beta))
@@ -104,7 +104,7 @@ class Metropolis(StaticPolicy):
 
     def weights(self, network: Network) -> Floats:
         network.links.require_symmetric(self.kind)
-        return _hastings(network.links, np.ones(network.links.agents))
+        return hastings_weights(network.links, np.ones(network.links.agents))
 
 
 class RelativeDegree(StaticPolicy):
@@ -128,7 +128,7 @@ class Hastings(StaticPolicy):
         network.links.require_symmetric(self.kind)
         source = network.source
         theta2 = source.noise_factor() if self.objective == "msd" else source.gradient_noise()
-        return _hastings(network.links, np.maximum(theta2, FLOOR))
+        return hastings_weights(network.links, np.maximum(theta2, FLOOR))
 
 
 class RelativeVariance(StaticPolicy):
@@ -159,11 +159,11 @@ class UserMatrix(StaticPolicy):
             )
         if (wrong := abs(a.sum(0) - 1) > 1e-6).any():
             transposed = (abs(a.sum(1) - 1) <= 1e-6).all()
+            hint = " The rows do: the matrix looks transposed." if transposed else ""
             raise ScenarioError(
-                f"the column of agent {links.labels[wrong][0]} sums to {a.sum(0)[wrong][0]:.7g}, but "
-                "entry [l, k] is the weight that k gives to l, so each column must sum to 1."
-                + " The rows do: the matrix looks transposed."
-                * bool(transposed),
+                f"the column of agent {links.labels[wrong][0]} sums to {a.sum(0)[wrong][0]:.7g}, "
+                "but entry [l, k] is the weight that k gives to l, so each column must sum to 1."
+                + hint,
                 "matrix",
             )
         stray = a != 0
@@ -180,7 +180,7 @@ class UserMatrix(StaticPolicy):
         return weights if weights.min() < 0 else links.rest_to_self(weights)
 
 
-def _hastings(links: Links, theta2: Floats) -> Floats:
+def hastings_weights(links: Links, theta2: Floats) -> Floats:
     load = links.degree * theta2
     return links.rest_to_self(
         theta2[links.receiver] / np.maximum(load[links.receiver], load[links.sender])

@@ -8,7 +8,7 @@ from adaptnet.agents.algorithm import Recipe
 from adaptnet.agents.costs import LeastSquares, LogisticCost
 from adaptnet.agents.plan import Plan
 from adaptnet.agents.policies.policy import Network
-from adaptnet.agents.policies.static import RelativeVariance, StaticPolicy, _hastings
+from adaptnet.agents.policies.static import RelativeVariance, StaticPolicy, hastings_weights
 from adaptnet.agents.policies.variance import AdaptiveHastings, AgentCentered, NeighborCentered
 from adaptnet.analysis.theory.budget import ENTRY_S, Budget, NoPredictionError
 from adaptnet.analysis.theory.moments import Moments, moments_of
@@ -126,7 +126,7 @@ def _weights(recipe: Recipe, plan: Plan, moments: Moments) -> Floats:
         )
     links, weights = plan.links.subset(plan.initially_up), np.zeros(len(plan.links))
     weights[plan.initially_up] = (
-        _hastings(links, recipe.step_size**2 * moments.gradient_noise)
+        hastings_weights(links, recipe.step_size**2 * moments.gradient_noise)
         if isinstance(recipe.policy, AdaptiveHastings)
         else RelativeVariance().weights(Network(links, plan.source, recipe.step_size))
     )

@@ -11,7 +11,7 @@ from adaptnet.environment.files.options import FileFormat, NetworkColumns
 from adaptnet.environment.files.tables import Table
 from adaptnet.environment.graphs import from_labelled_matrix, from_matrix
 from adaptnet.environment.linking import LinkList, named_links
-from adaptnet.environment.names import distinct, fold, some
+from adaptnet.environment.names import first_mentions, fold, some
 from adaptnet.environment.values import Numbers
 
 _SENDER = ("sender", "source", "from", "src", "fromnode", "node1", "agent1", "origin")
@@ -97,7 +97,7 @@ def _links(table: Table, columns: NetworkColumns, sure: bool) -> LinkList:
         names = [table.headings[column] if table.headings else str(column + 1) for column in unused]
         notes.append(f"Columns of the network file that are not used: {some(names)}.")
     pairs = table.names(sender, receiver)
-    _require_one_spelling(distinct(pairs))
+    _require_one_spelling(first_mentions(pairs))
     values = None if strength is None else table.reals([strength])[:, 0]
     return replace(named_links(pairs, None, values), notes=tuple(notes))
 

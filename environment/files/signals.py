@@ -25,13 +25,17 @@ from adaptnet.environment.values import Numbers
 _INPUT = ("x", "value", "reading")
 
 
-def read_signals(path: Path, style: FileFormat, columns: SignalColumns, labels: Numbers) -> Series:
+def read_signals(
+    path: Path, style: FileFormat, columns: SignalColumns, network: Numbers | None
+) -> Series:
+    """`network` holds the agents' names, where they are known."""
+    labels = np.empty(0, str) if network is None else network
     if path.suffix.lower() in ARRAY_SUFFIXES:
         return _upright(_stored(Variables(path), columns), len(labels))
     named = columns.model_dump().values()
     table = Table.read(path, style, (*AGENT_WORDS, *TIME_WORDS, *_INPUT, *named, *labels.tolist()))
     if table.headings or (style.headings is None and _starts_with_headings(table, labels)):
-        return signals_in(table.with_headings(), columns, labels)
+        return signals_in(table.with_headings(), columns, network)
     if _are_agents(table.texts(0), labels) or not table.is_numeric(0):
         names, values = table.filled(0, "an agent's name"), table.numbers(range(1, table.width))
         return Series(values.T, agents=names, notes=table.notes)
