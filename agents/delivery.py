@@ -14,7 +14,19 @@ from adaptnet.agents.tally import (
     SENT_FRESH,
 )
 from adaptnet.environment.world import Conditions
-from adaptnet.kernels.lanes import NOW, Block, Indices, Mask, Round, Row, Stack, inline, where
+from adaptnet.kernels.lanes import (
+    NOW,
+    Block,
+    Indices,
+    Mask,
+    Round,
+    Row,
+    Stack,
+    float_bits,
+    inline,
+    maximum,
+    where,
+)
 from adaptnet.kernels.step import Schedule, Step, kernel
 from adaptnet.kernels.vectors import copy_rows
 
@@ -84,9 +96,10 @@ def add_link_noise(inbox: Inbox, links: Indices, noise: Block) -> None:
 def screen(mail: Block, variances: Indices, valid: Row) -> None:
     for row in range(len(mail)):
         message = mail[row]
-        sound = True
+        largest = float_bits(0.0)
         for m in range(len(message)):
-            sound &= abs(message[m]) < TOO_LARGE  # false for NaN too
+            largest = maximum(float_bits(abs(message[m])), largest)  # as bits, NaN is largest
+        sound = largest < float_bits(TOO_LARGE)
         for j in range(len(variances)):
             sound &= message[variances[j]] >= 0
         valid[row] = sound

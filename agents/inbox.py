@@ -2,9 +2,18 @@
 
 from typing import NamedTuple
 
-from adaptnet.kernels.lanes import Block, Indices, Lanes, Mask, Row, inline, maximum, where
+from adaptnet.kernels.lanes import (
+    Block,
+    Indices,
+    Lanes,
+    Mask,
+    Row,
+    anywhere,
+    inline,
+    maximum,
+    where,
+)
 from adaptnet.kernels.step import kernel
-from adaptnet.kernels.vectors import fill_row
 
 # No variance is kept below this, which frees 0 to mean "never updated".
 FLOOR = 1e-30
@@ -63,13 +72,28 @@ def normalize(weights: Row, inbox: Inbox, k: int) -> None:
     weights[own] = where(total > 0, weights[own], 1.0)
 
 
+@inline
+def _add(total: Lanes, weight: Lanes, value: Lanes) -> Lanes:
+    return where(weight > 0, total + weight * value, total)  # without weight, it may be NaN
+
+
 @kernel
 def combine(inbox: Inbox, weights: Row, combined: Block) -> None:
     """Set each agent's vector to the weighted sum of what it received (Sayed 2014, eq. 14.8)."""
+    size = combined.shape[1]
     for k in range(len(combined)):
-        total = combined[k]
-        fill_row(total, 0.0)
-        for link in range(inbox.start[k], inbox.start[k + 1]):
-            weight, vector = weights[link], inbox.mail[inbox.source[link]]
-            for m in range(len(total)):
-                total[m] = where(weight > 0, total[m] + weight * vector[m], total[m])
+        total, links = combined[k], range(inbox.start[k], inbox.start[k + 1])
+        # Four sums at a time stay in registers, and do not wait for each other.
+        for group in range(size // 4):
+            m, a, b, c, d = 4 * group, 0.0, 0.0, 0.0, 0.0
+            for link in links:
+                weight, vector = weights[link], inbox.mail[inbox.source[link]]
+                if anywhere(weight > 0):
+                    a, b = _add(a, weight, vector[m]), _add(b, weight, vector[m + 1])
+                    c, d = _add(c, weight, vector[m + 2]), _add(d, weight, vector[m + 3])
+            total[m], total[m + 1], total[m + 2], total[m + 3] = a, b, c, d
+        for m in range(size - size % 4, size):
+            a = 0.0
+            for link in links:
+                a = _add(a, weights[link], inbox.mail[inbox.source[link], m])
+            total[m] = a

@@ -21,9 +21,11 @@ from adaptnet.kernels.lanes import (
     to_integer,
     where,
 )
-from adaptnet.kernels.step import kernel
+from adaptnet.kernels.step import Step, kernel
+from adaptnet.kernels.trials import Floats, aligned_zeros
 
 WORD = 0xFFFFFFFF
+_BATCH = 40  # counters
 _MANTISSA = 2**52 - 1
 _EXPONENT_OF_ONE = 1023 * 2**52
 _LN_2, _SQRT_2, _QUARTER_TURN = math.log(2), math.sqrt(2), math.pi / 2
@@ -43,7 +45,7 @@ class Stream(NamedTuple):
 
 
 @inline
-def philox(c0: Lanes, c1: Lanes, c2: Lanes, c3: Lanes, key: int) -> Words:
+def philox(c0: Lanes, c1: Lanes, c2: Lanes, c3: Lanes, key: Lanes) -> Words:
     """Philox4x32-10 (Salmon, Moraes, Dror and Shaw, SC 2011)."""
     k0, k1 = key & WORD, (key >> 32) & WORD
     for _ in range(10):
@@ -51,14 +53,6 @@ def philox(c0: Lanes, c1: Lanes, c2: Lanes, c3: Lanes, key: int) -> Words:
         c0, c1, c2, c3 = (second >> 32) ^ c1 ^ k0, second, (first >> 32) ^ c3 ^ k1, first
         k0, k1 = k0 + 0x9E3779B9, k1 + 0xBB67AE85
     return c0 & WORD, c1 & WORD, c2 & WORD, c3 & WORD
-
-
-@inline
-def _words(stream: Stream, row: int, index: int, now: int) -> Words:
-    owner = stream.owners[row]  # a link's number is too long for one word: the rest joins the key
-    trial = to_integer(stream.trial[0])
-    zero = trial & 0
-    return philox(zero + index, zero + owner, trial, zero + now, stream.key ^ (owner >> 32))
 
 
 @inline
@@ -98,24 +92,59 @@ def _box_muller(radial: Lanes, angular: Lanes) -> tuple[Lanes, Lanes]:
     return radius * where(quarter, -sine, cosine), radius * where(quarter, cosine, sine)
 
 
+def draw_normal(out: Floats, stream: Stream) -> Step:
+    return draw(out, stream, True, _batch_for(out))
+
+
+def draw_uniform(out: Floats, stream: Stream) -> Step:
+    return draw(out, stream, False, _batch_for(out))
+
+
+def _batch_for(out: Floats) -> Floats:
+    """Room for the four words of each counter, for a few whole rows."""
+    tiles, _, columns, width = out.shape
+    per_row = max(-(-columns // 4), 1)
+    return aligned_zeros(tiles, 4, per_row * max(_BATCH // per_row, 1), width)
+
+
+@kernel
+def draw(out: Block, stream: Stream, normal: bool, batch: Block, now: Round = NOW) -> None:
+    # Each stage is a short loop of its own over a batch. The processor can then overlap its
+    # passes, and with a single trial the compiler spreads them over the lanes instead.
+    columns = out.shape[1]
+    per_row = max((columns + 3) // 4, 1)
+    most = batch.shape[1] // per_row
+    for number in range((len(out) + most - 1) // most):
+        first = number * most
+        rows = min(most, len(out) - first)
+        for row in range(rows):
+            for index in range(per_row):
+                batch[0, row * per_row + index] = from_bits(index)
+                batch[1, row * per_row + index] = from_bits(stream.owners[first + row])
+        _encrypt(batch, rows * per_row, stream, now)
+        for pair in range(min((columns + 1) // 2, 2)):
+            _transform(batch[2 * pair], batch[2 * pair + 1], rows * per_row, normal)
+        for row in range(rows):
+            for m in range(columns):
+                out[first + row, m] = batch[m & 3, row * per_row + (m >> 2)]
+
+
 @inline
-def _store(row: Row, start: int, values: Words) -> None:
-    for n in range(4):
-        if start + n < len(row):
-            row[start + n] = values[n]
+def _encrypt(batch: Block, count: int, stream: Stream, now: int) -> None:
+    trial = to_integer(stream.trial[0])
+    for j in range(count):
+        index, owner = float_bits(batch[0, j]), float_bits(batch[1, j])
+        # A link's number is too long for one word: the rest joins the key.
+        words = philox(index, owner & WORD, trial, (trial & 0) + now, (owner >> 32) ^ stream.key)
+        for n in range(4):
+            batch[n, j] = from_bits(words[n])
 
 
-@kernel
-def draw_normal(out: Block, stream: Stream, now: Round = NOW) -> None:
-    for row in range(len(out)):
-        for index in range((out.shape[1] + 3) // 4):
-            a, b, c, d = _words(stream, row, index, now)
-            _store(out[row], 4 * index, _box_muller(a, b) + _box_muller(c, d))
-
-
-@kernel
-def draw_uniform(out: Block, stream: Stream, now: Round = NOW) -> None:
-    for row in range(len(out)):
-        for index in range((out.shape[1] + 3) // 4):
-            a, b, c, d = _words(stream, row, index, now)
-            _store(out[row], 4 * index, (_uniform(a), _uniform(b), _uniform(c), _uniform(d)))
+@inline
+def _transform(a: Row, b: Row, count: int, normal: bool) -> None:
+    if normal:
+        for j in range(count):
+            a[j], b[j] = _box_muller(float_bits(a[j]), float_bits(b[j]))
+    else:
+        for j in range(count):
+            a[j], b[j] = _uniform(float_bits(a[j])), _uniform(float_bits(b[j]))

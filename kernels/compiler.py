@@ -39,7 +39,9 @@ def _keep_only(module: Any, entry: str, symbol: str, machine: Any) -> None:
             value.name = symbol
         elif not value.is_declaration:
             value.linkage = "internal"
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.slp_vectorization = True  # packs independent sums, and reorders none
+    builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
     needed = [
         f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")

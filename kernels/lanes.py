@@ -89,6 +89,11 @@ def from_bits(x: Lanes) -> Lanes:
     return np.asarray(x, np.uint64).view(np.float64)
 
 
+def anywhere(mask: Mask) -> bool:
+    """Whether it holds in any lane. Branch on this only to skip work that would change nothing."""
+    return bool(np.any(mask))
+
+
 def across(x: Lanes) -> float:
     """The sum over lanes. For recording only: its rounding depends on their number."""
     return float(np.sum(x))

@@ -209,6 +209,15 @@ type_callable(lanes.across)(lambda _: lambda x: types.float64)
 lower_builtin(lanes.across, LanesType)(_lower_across)
 
 
+def _lower_anywhere(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    bits = builder.bitcast(values[0], ir.IntType(signature.args[0].width))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+type_callable(lanes.anywhere)(lambda _: lambda mask: types.boolean)
+lower_builtin(lanes.anywhere, LanesType)(_lower_anywhere)
+
+
 def _item_type(view: Any, index: Any) -> Any:
     if not isinstance(view, ViewType):
         return None

@@ -39,13 +39,8 @@ class Trials:
         ]
 
     def zeros(self, *shape: int) -> Floats:
-        """An array [tile, *shape, lane]. Tiles share no cache line, so threads do not contend."""
-        size = math.prod(shape) * self.width
-        stride = size + -size % _CACHE_LINE
-        memory = np.zeros(self.tiles * stride + _CACHE_LINE)
-        skip = -memory.ctypes.data // 8 % _CACHE_LINE
-        tiles = memory[skip : skip + self.tiles * stride].reshape(self.tiles, stride)
-        return tiles[:, :size].reshape(self.tiles, *shape, self.width)
+        """An array [tile, *shape, lane]."""
+        return aligned_zeros(self.tiles, *shape, self.width)
 
     def full(self, value: float, *shape: int) -> Floats:
         array = self.zeros(*shape)
@@ -63,3 +58,13 @@ class Trials:
         trial = np.minimum(np.arange(self.tiles * self.width), self.count - 1)
         padded = array[trial].reshape(self.tiles, self.width, *array.shape[1:])
         return np.ascontiguousarray(np.moveaxis(padded, 1, -1))
+
+
+def aligned_zeros(tiles: int, *shape: int) -> Floats:
+    """Tiles share no cache line, so threads do not contend."""
+    size = math.prod(shape)
+    stride = size + -size % _CACHE_LINE
+    memory = np.zeros(tiles * stride + _CACHE_LINE)
+    skip = -memory.ctypes.data // 8 % _CACHE_LINE
+    rows = memory[skip : skip + tiles * stride].reshape(tiles, stride)
+    return rows[:, :size].reshape(tiles, *shape)

@@ -1,7 +1,9 @@
 """Whole commands with a Ray of their own: where they listen, and what they leave behind."""
 
 import os
+import re
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
@@ -91,16 +93,25 @@ def test_ctrl_c_saves_a_checkpoint(tmp_path):
     assert_unharmed(adaptnet.resume(command.out, "local").data, LONG)
 
 
-def test_a_killed_orchestrator_takes_ray_with_it_and_can_be_resumed(tmp_path):
+def test_a_killed_orchestrator_takes_its_actors_with_it_and_can_be_resumed(tmp_path):
+    def actors():
+        return [p for p in started if p.is_running() and p.name().startswith("ray::Actor")]
+
     command = Command(tmp_path, LONG)
     command.await_checkpoint()
     started = command.processes()
+    (scratch,) = {m for p in started for m in re.findall(r"/tmp/ray-\w+", " ".join(p.cmdline()))}
+    doomed = actors()
     command.process.kill()
-    assert len(started) > 4
-    deadline = time.monotonic() + 60
-    while command.processes() and time.monotonic() < deadline:
+    deadline = time.monotonic() + 30
+    while set(doomed) & set(command.processes()):
+        assert time.monotonic() < deadline
         time.sleep(0.1)
-    assert command.finish()[0] == -signal.SIGKILL
+    assert len(doomed) == 2
+    for helper in command.processes():  # two of Ray's own take a minute to give up
+        helper.kill()
+    shutil.rmtree(scratch, ignore_errors=True)
+    assert command.process.wait() == -signal.SIGKILL
     assert_unharmed(adaptnet.resume(command.out, "local").data, LONG)
 
 

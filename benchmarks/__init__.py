@@ -1,0 +1,1 @@
+"""Times adaptnet beside hand-written scripts in one run. docs/performance.md has the figures."""

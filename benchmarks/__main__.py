@@ -1,0 +1,24 @@
+"""python -m benchmarks [SECTION ...]"""
+
+import platform
+import sys
+
+from adaptnet.orchestrator.capacity import cores
+from benchmarks import actors, commands, ensembles, features, kills, scaling
+
+SECTIONS = {
+    "ensembles": ensembles.main,
+    "actors": actors.main,
+    "scaling": scaling.main,
+    "features": features.locally,
+    "features-on-actors": features.on_actors,
+    "commands": commands.main,
+    "kills": kills.main,
+}
+
+if unknown := set(sys.argv[1:]) - set(SECTIONS):
+    sys.exit(f"unknown section {unknown.pop()}. Choose from: {', '.join(SECTIONS)}.")
+print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}")
+for name in sys.argv[1:] or SECTIONS:
+    print(f"\n## {name}")
+    SECTIONS[name]()
