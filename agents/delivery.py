@@ -41,8 +41,9 @@ def delivery_steps(learner: Learner, link_attacks: list[Step], censored: bool) -
             copy_rows(mail, routes.before_link[routes.altered], mail, routes.source[routes.altered])
         )
     steps += link_attacks
-    if world.link_noise:
-        steps.append(add_link_noise(inbox, *world.link_noise))
+    for number, links, white, std, schedule in world.noises:
+        step = add_link_noise(inbox, world.conditions.noise_on, number, links, white, std)
+        steps.append(step.during(schedule))
     variances = np.array(
         [learner.fields.column(name) for name in learner.fields.variances], np.int64
     )
@@ -86,10 +87,14 @@ def is_real(message: Row, flag: int, censored: bool) -> Mask:
 
 
 @kernel
-def add_link_noise(inbox: Inbox, links: Indices, noise: Block) -> None:
+def add_link_noise(
+    inbox: Inbox, noise_on: Row, number: int, links: Indices, white: Block, std: float
+) -> None:
     for j in range(len(links)):
-        for m in range(noise.shape[1]):
-            inbox.mail[inbox.source[links[j]], m] += noise[links[j], m]
+        message = inbox.mail[inbox.source[links[j]]]
+        scale = where(noise_on[links[j]] == number, std, 0.0)  # a later event may have taken over
+        for m in range(white.shape[1]):
+            message[m] += scale * white[j, m]
 
 
 @kernel

@@ -11,6 +11,7 @@ from adaptnet.kernels.lanes import (
     anywhere,
     inline,
     maximum,
+    prefetch,
     where,
 )
 from adaptnet.kernels.step import kernel
@@ -20,6 +21,8 @@ FLOOR = 1e-30
 
 # The values of a message's `sampled` field.
 SAMPLED, SKIPPED, DORMANT = 1.0, 0.0, -1.0
+
+_CACHED_ROWS, _AHEAD = 20_000, 8
 
 
 class Inbox(NamedTuple):
@@ -32,6 +35,14 @@ class Inbox(NamedTuple):
     heard: Row  # per link. Where it is 0, the row may hold anything, NaN included
     flag: int  # the column of `sampled`, or -1 where agents always sample
     first_round: int  # the first whose messages follow an adaptation
+
+
+@inline
+def look_ahead(inbox: Inbox, k: int) -> None:
+    """In a large network, a far neighbor's message takes longer to fetch than to use."""
+    if len(inbox.mail) > _CACHED_ROWS and k + _AHEAD < len(inbox.self_link):
+        for link in range(inbox.start[k + _AHEAD], inbox.start[k + _AHEAD + 1]):
+            prefetch(inbox.mail[inbox.source[link]])
 
 
 @inline
@@ -82,6 +93,7 @@ def combine(inbox: Inbox, weights: Row, combined: Block) -> None:
     """Set each agent's vector to the weighted sum of what it received (Sayed 2014, eq. 14.8)."""
     size = combined.shape[1]
     for k in range(len(combined)):
+        look_ahead(inbox, k)
         total, links = combined[k], range(inbox.start[k], inbox.start[k + 1])
         # Four sums at a time stay in registers, and do not wait for each other.
         for group in range(size // 4):

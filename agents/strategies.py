@@ -43,12 +43,10 @@ class Halves(NamedTuple):
 def new_learner(recipe: Recipe, world: World, intrusions: Intrusions) -> Learner:
     forgers = altered = distinct()
     if recipe.is_networked:
-        noisy = [world.link_noise[0]] if world.link_noise else []
+        disturbed = [noise.links for noise in world.noises] + [d.links for d in world.delays]
         censored = [np.arange(len(world.site.links))] if recipe.censors else []
         forgers = intrusions.forgers
-        altered = distinct(
-            intrusions.forged_links, *noisy, *censored, *(d.links for d in world.delays)
-        )
+        altered = distinct(intrusions.forged_links, *disturbed, *censored)
     adapts_first = recipe.strategy not in ("cta", "consensus")
     learner = Learner(
         recipe.name, world, recipe.fields, Routes.lay(world, forgers, altered), adapts_first

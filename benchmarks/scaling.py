@@ -11,28 +11,28 @@ scenario = json.loads(sys.argv[1])
 adaptnet.run(adaptnet.scenario(scenario, {"rounds": 1, "network.agents": 9}))
 began = time.perf_counter()
 adaptnet.run(scenario)
-print(json.dumps({"seconds": time.perf_counter() - began}))
+seconds = time.perf_counter() - began
+peak_kb = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]
+print(json.dumps([seconds, int(peak_kb) / 2**20]))
 """
-SIZES = {
-    "agents": [job(agents, 100) for agents in (1000, 10_000, 100_000, 1_000_000)],
-    "agents, 16 trials": [job(agents, 200, 16) for agents in (100, 1000, 10_000, 100_000)],
-    "rounds": [job(20, rounds, 16) for rounds in (10_000, 100_000, 1_000_000)],
-    "trials": [job(20, 2000, trials) for trials in (10, 100, 1000, 10_000)],
-}
+SERIES = [
+    [job(agents, 100) for agents in (1000, 10_000, 100_000, 1_000_000)],
+    [job(0, 100, network={"generator": "geometric", "agents": n}) for n in (100_000, 1_000_000)],
+    [job(agents, 100, 16) for agents in (1000, 10_000, 100_000)],
+    [job(20, rounds, 16) for rounds in (10_000, 100_000, 1_000_000)],
+    [job(20, 2000, trials) for trials in (100, 1000, 10_000)],
+]
 
 
 def main() -> None:
-    heading("Agents, trials, rounds", "Seconds", "Over the row above", "Peak GB")
-    for scenarios in SIZES.values():
+    heading("Network", "Agents", "Trials", "Rounds", "Seconds", "Over the row above", "Peak GB")
+    for scenarios in SERIES:
         earlier = None
         for scenario in scenarios:
-            finished = python("-c", RUN, json.dumps(scenario))
-            seconds = finished.reply["seconds"]
-            size = (
-                f"{scenario['network']['agents']:,}; {scenario['trials']:,}; {scenario['rounds']:,}"
+            seconds, peak_gb = min(python("-c", RUN, json.dumps(scenario)).reply for _ in range(2))
+            network = scenario["network"]
+            sizes = (f"{n:,}" for n in (network["agents"], scenario["trials"], scenario["rounds"]))
+            row(
+                network["generator"], *sizes, seconds, seconds / earlier if earlier else "", peak_gb
             )
-            row(size, seconds, seconds / earlier if earlier else "", finished.peak_gb)
             earlier = seconds
-    geometric = job(0, 100, network={"generator": "geometric", "agents": 1_000_000})
-    finished = python("-c", RUN, json.dumps(geometric))
-    row("1,000,000, geometric; 1; 100", finished.reply["seconds"], "", finished.peak_gb)

@@ -27,8 +27,6 @@ def side_by_side(*works: Callable[[], object], repeats: int = 3) -> list[float]:
 
 
 class Finished(NamedTuple):
-    seconds: float
-    peak_gb: float
     lines: list[tuple[float, str]]  # what it printed, and when
 
     def time_of(self, text: str) -> float:
@@ -36,7 +34,7 @@ class Finished(NamedTuple):
 
     @property
     def reply(self) -> Any:
-        return json.loads(next(line for _, line in self.lines if line.startswith("{")))
+        return json.loads(next(line for _, line in self.lines if line[0] in "[{"))
 
 
 def python(*arguments: object, **environment: str) -> Finished:
@@ -51,10 +49,9 @@ def python(*arguments: object, **environment: str) -> Finished:
     )
     assert process.stdout
     lines = [(time.perf_counter() - began, line) for line in process.stdout]
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if process.wait():
         raise RuntimeError("".join(line for _, line in lines))
-    return Finished(time.perf_counter() - began, usage.ru_maxrss / 2**20, lines)
+    return Finished(lines)
 
 
 def command(*arguments: object, **environment: str) -> Finished:

@@ -11,7 +11,7 @@ from adaptnet.environment.links import distinct
 from adaptnet.environment.randomness import draw_normal, draw_uniform
 from adaptnet.environment.topology import Topology
 from adaptnet.environment.values import Integers, Label
-from adaptnet.environment.world import Conditions, Delay, World
+from adaptnet.environment.world import Conditions, Delay, Noise, World
 from adaptnet.kernels.lanes import Block, Indices, Row, where
 from adaptnet.kernels.step import kernel
 
@@ -101,16 +101,12 @@ class LinkNoise(LinkEvent):
 
     def install(self, incident: Incident, world: World) -> None:
         site, links = world.site, world.site.find_links(incident.links)
-        noisy, noise = world.link_noise or (links, site.trials.zeros(len(site.links), world.size))
-        world.link_noise = distinct(noisy, links), noise
         white = site.trials.zeros(len(links), world.size)
         std = np.sqrt(self.variance / (1 + world.sample.is_complex))
         stream = site.stream(site.links.numbers[links], incident.identity)
-        world.undo_after(noise, links, self.schedule)
-        world.changes += [
-            draw_normal(white, stream).during(self.schedule),
-            scale_into(white, std, links, noise).during(self.schedule),
-        ]
+        world.change(world.conditions.noise_on, links, incident.number, self.schedule)
+        world.sensing.append(draw_normal(white, stream).during(self.schedule))
+        world.noises.append(Noise(incident.number, links, white, std, self.schedule))
 
 
 class Rewiring(LinkEvent):
@@ -171,10 +167,3 @@ def lose(
         conditions.lost[links[j]] = lost
         # A link has no history before it is up, whether it was scheduled or injected.
         risk[j] = where(conditions.up[links[j]] > 0, where(lost, stay, enter), risk[j])
-
-
-@kernel
-def scale_into(white: Block, std: float, links: Indices, noise: Block) -> None:
-    for j in range(len(links)):
-        for m in range(white.shape[1]):
-            noise[links[j], m] = std * white[j, m]

@@ -25,7 +25,7 @@ from adaptnet.kernels.step import Step, kernel
 from adaptnet.kernels.trials import Floats, aligned_zeros
 
 WORD = 0xFFFFFFFF
-_BATCH = 40  # counters
+_BATCH = 384  # counters over all lanes, which fit the first cache
 _MANTISSA = 2**52 - 1
 _EXPONENT_OF_ONE = 1023 * 2**52
 _LN_2, _SQRT_2, _QUARTER_TURN = math.log(2), math.sqrt(2), math.pi / 2
@@ -102,9 +102,10 @@ def draw_uniform(out: Floats, stream: Stream) -> Step:
 
 def _batch_for(out: Floats) -> Floats:
     """Room for the four words of each counter, for a few whole rows."""
-    tiles, _, columns, width = out.shape
+    tiles, rows, columns, width = out.shape
     per_row = max(-(-columns // 4), 1)
-    return aligned_zeros(tiles, 4, per_row * max(_BATCH // per_row, 1), width)
+    rows = max(min(rows, _BATCH // width // per_row), 1)
+    return aligned_zeros(tiles, 4, rows * per_row, width)
 
 
 @kernel

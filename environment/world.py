@@ -28,6 +28,7 @@ class Conditions(NamedTuple):
     deaf: Row
     attack_by: Row  # per agent, the number of the attack that it makes, or 0
     attack_on: Row  # the same per link
+    noise_on: Row  # per link, the number of the noise that it carries, or 0
     up: Row  # per link: it is in the topology
     severed: Row  # by a partition
     lost: Row
@@ -39,6 +40,14 @@ class Delay(NamedTuple):
     name: str
     links: Integers
     rounds: int
+    schedule: Schedule
+
+
+class Noise(NamedTuple):
+    number: int
+    links: Integers
+    white: Floats  # a Block with a row for each of them
+    std: float
     schedule: Schedule
 
 
@@ -69,6 +78,7 @@ class World:
             deaf=zeros(agents),
             attack_by=zeros(agents),
             attack_on=zeros(links),
+            noise_on=zeros(links),
             up=linked,
             severed=zeros(links),
             lost=zeros(links),
@@ -85,7 +95,7 @@ class World:
 
         self.has_link_faults = False
         self.forwarded_taps = 0  # leading columns of u that neighbors need
-        self.link_noise: tuple[Integers, Floats] | None = None
+        self.noises: list[Noise] = []
         self.delays: list[Delay] = []
         self.resets: list[tuple[Integers, Schedule]] = []
 

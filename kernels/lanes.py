@@ -99,6 +99,10 @@ def across(x: Lanes) -> float:
     return float(np.sum(x))
 
 
+def prefetch(row: Row) -> None:
+    """Start loading both ends of the row into the cache."""
+
+
 def call(address: int, arguments: int, now: int) -> None:
     """Run the compiled kernel at `address`. It has a meaning in compiled code only."""
     raise NotImplementedError

@@ -267,6 +267,17 @@ def _lower_len(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.extract_value(values[0], [1, 0])
 
 
+def _lower_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    first, length = builder.extract_value(values[0], 0), builder.extract_value(values[0], [1, 0])
+    flag = ir.IntType(32)
+    type_ = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, type_, "llvm.prefetch.p0")
+    for end in (first, builder.gep(first, [builder.sub(length, WORD(1))])):
+        read, keep, data = flag(0), flag(3), flag(1)
+        builder.call(function, [builder.bitcast(end, cgutils.voidptr_t), read, keep, data])
+    return context.get_dummy_value()
+
+
 def _lower_call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     pointer = ir.FunctionType(ir.VoidType(), [WORD, WORD]).as_pointer()
     builder.call(builder.inttoptr(values[0], pointer), values[1:])
@@ -279,6 +290,8 @@ type_callable(operator.setitem)(
 )
 type_callable(len)(lambda _: lambda view: types.int64 if isinstance(view, ViewType) else None)
 type_callable(lanes.call)(lambda _: lambda address, arguments, now: types.none)
+type_callable(lanes.prefetch)(lambda _: lambda row: types.none)
+lower_builtin(lanes.prefetch, ViewType)(_lower_prefetch)
 lower_builtin(operator.getitem, ViewType, types.Any)(_lower_getitem)
 lower_builtin(operator.setitem, ViewType, types.Any, types.Any)(_lower_setitem)
 lower_builtin(len, ViewType)(_lower_len)

@@ -92,6 +92,8 @@ def _start(address: str | None) -> ExitStack:
 
         if not ray.is_initialized():
             _restore_sigterm_after(resources)
+            # Ray warns whenever there are more actors than cores, and no option turns that off.
+            resources.enter_context(mock.patch("ray._private.worker._worker_logs_enabled", False))
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", FutureWarning)
                 if address:

@@ -1,6 +1,6 @@
 """Weights from running estimates of each neighbor's noise (Sayed 2014, section 14.4)."""
 
-from adaptnet.agents.inbox import FLOOR, Inbox, inverse, is_fresh, normalize, smooth
+from adaptnet.agents.inbox import FLOOR, Inbox, inverse, is_fresh, look_ahead, normalize, smooth
 from adaptnet.agents.learner import Learner
 from adaptnet.agents.policies.policy import Constants, Network, Policy, PolicySteps, weighted_sum
 from adaptnet.agents.policies.static import in_force
@@ -94,6 +94,7 @@ def smooth_distances(
 ) -> None:
     first = now == inbox.first_round
     for k in range(len(previous)):
+        look_ahead(inbox, k)
         for link in range(inbox.start[k], inbox.start[k + 1]):
             distance = distance2(previous[k], inbox.mail[inbox.source[link]])
             gamma2[link] = smooth(
