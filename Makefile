@@ -2,6 +2,7 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+REPRODUCED := runs/reproduced-$(shell date +%Y%m%d-%H%M%S)
 export UV_CACHE_DIR ?= $(CURDIR)/.cache/uv
 export ADAPTNET_CACHE ?= $(CURDIR)/.cache/kernels
 
@@ -28,6 +29,15 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy -p adaptnet
 	$(BIN)/lint-imports --no-cache
+
+reproduce: install
+	for file in api/examples/*.toml; do \
+		name=$$(basename $$file .toml); folder=$(REPRODUCED)/$$name; \
+		$(BIN)/adaptnet run $$name --out $$folder || exit 1; \
+		$(BIN)/adaptnet report $$folder --figures pdf >/dev/null || exit 1; \
+	done
+	$(BIN)/adaptnet sweep arena --out $(REPRODUCED)/arena-sweep
+	$(BIN)/python docs/claims.py
 
 bench: install
 	$(UV) sync --quiet --inexact --group bench

@@ -29,7 +29,10 @@ class Adaptation(NamedTuple):
 
 
 class Cost(Kind):
-    """Subclass this with a `kind` and a `gradient` to add a cost in plain NumPy."""
+    """What an agent minimizes.
+
+    A plug-in sets `kind` and writes `gradient` in NumPy. A compiled cost overrides `adapt`.
+    """
 
     def gradient(self, w: Numbers, u: Numbers, d: Numbers) -> Numbers:
         """A stochastic gradient [trial, agent, dim] at w, from samples u and d [trial, agent]."""

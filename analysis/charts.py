@@ -90,7 +90,8 @@ class Charts:
         for number, series in enumerate(chart.series):
             bounds = [self._predicted(f"sampled_{end}", series.name) for end in ("min", "max")]
             flat = [np.full(len(chart.x), bound) for known in bounds for bound in known]
-            chart.series[number] = replace(series, theory=flat)
+            if bounds[0] != bounds[1]:  # equal bounds would only hide the curve
+                chart.series[number] = replace(series, theory=flat)
         return replace(chart, y_label="Sampled agents", theory_label="bounds")
 
     def cost(self, name: str) -> Chart:

@@ -79,14 +79,13 @@ def draw_events(ax: Axes, episodes: list[Episode], rounds: int) -> None:
     labeled = -rounds
     for episode in episodes if len(episodes) <= _EPISODES_NAMED else ():
         if episode.start - labeled > rounds / 25 and (episode.start or episode.stop < rounds):
+            # Beside a line it goes before the event, where curves have usually settled.
+            side = "left" if episode.stop < rounds else "right"
+            offset = (1.5 if side == "left" else -1.5, -2)
             text = ax.annotate(
-                episode.label,
-                (episode.start, 1),
-                (1.5, -2),
-                xycoords=along_x,
-                textcoords="offset points",
+                episode.label, (episode.start, 1), offset, along_x, textcoords="offset points"
             )
-            literal(text).set(rotation=90, va="top", color=GREY, fontsize=small(ax) - 1)
+            literal(text).set(rotation=90, ha=side, va="top", color=GREY, fontsize=small(ax) - 1)
             labeled = episode.start
 
 

@@ -1,5 +1,6 @@
 """A result in other programs' formats. Users' names stay text in each of them."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,12 @@ _MAT_VARIABLE_BYTES = 2**31
 _LATEX_SIGNS = str.maketrans({"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"})
 
 
-def write_netcdf(data: xr.Dataset, theory: xr.Dataset, path: Path) -> None:
-    data.to_netcdf(path, engine="h5netcdf")
-    theory.to_netcdf(path, mode="a", group=_THEORY_GROUP, engine="h5netcdf")
+def write_netcdf(data: xr.Dataset, theory: xr.Dataset | None, path: Path) -> None:
+    image = BytesIO()  # HDF5 crashes the process if a disk fills up under it
+    data.to_netcdf(image, engine="h5netcdf")
+    if theory is not None:
+        theory.to_netcdf(image, mode="a", group=_THEORY_GROUP, engine="h5netcdf")
+    path.write_bytes(image.getbuffer())
 
 
 def read_netcdf(path: Path) -> tuple[xr.Dataset, xr.Dataset]:
@@ -35,16 +39,17 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def readable(summary: pd.DataFrame) -> pd.DataFrame:
     """The scores as text, under their headings, with the digits that mean something."""
-    columns = {HEADINGS[name]: summary[name].map(_formatter(name)) for name in summary}
-    return pd.DataFrame(columns).where(summary.notna().to_numpy(), "")
+    return pd.DataFrame({HEADINGS[n]: summary[n].apply(spelled, score=n) for n in summary})
 
 
-def _formatter(score: str) -> Any:
+def spelled(value: float, score: str) -> str:
+    if np.isnan(value):
+        return ""
     if score.startswith("rmse"):
-        return "{:#.4g}".format
+        return f"{value:#.4g}"
     if score.endswith("_db"):
-        return ("{:.2f}" if score == "msd_ci_db" else "{:.1f}").format
-    return lambda count: f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
+        return f"{value:.2f}" if score == "msd_ci_db" else f"{value:.1f}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def write_latex(summary: pd.DataFrame, path: Path) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
+from adaptnet.analysis.exports import spelled
 from adaptnet.analysis.paper import (
     COLUMN_INCHES,
     PaperFigure,
@@ -46,7 +47,7 @@ class SweepPlots:
         )
         for (row, column), value in np.ndenumerate(values if max(rows, columns) <= _NAMED else []):
             is_dark = np.isfinite(value) and mesh.norm(value) > 0.45
-            text = ax.text(column, row, _spelled(value, score), ha="center", va="center")
+            text = ax.text(column, row, spelled(value, score), ha="center", va="center")
             text.set(fontsize=small(ax) - 1, color="white" if is_dark else "black")
         name_ticks(ax.xaxis, table.columns, _NAMED)
         name_ticks(ax.yaxis, table.index, _NAMED)
@@ -91,9 +92,3 @@ class SweepPlots:
             for suffix in ("png", "pdf"):
                 with replacing(folder / f"{name}.{suffix}") as draft:
                     figure.savefig(draft)
-
-
-def _spelled(value: float, score: str) -> str:
-    if not np.isfinite(value):
-        return "" if np.isnan(value) else str(value)
-    return f"{value:.1f}" if score.endswith("_db") else f"{value:.4g}"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from adaptnet.analysis.exports import write_csv
+from adaptnet.analysis.exports import write_csv, write_netcdf
 from adaptnet.analysis.scores import HEADINGS, scores
 from adaptnet.environment.errors import ScenarioError, suggest
 from adaptnet.orchestrator.saving import replacing
@@ -41,7 +41,7 @@ def failed_cell(error: Exception) -> xr.Dataset:
 
 def write_cell(cell: xr.Dataset, path: Path) -> None:
     with replacing(path) as draft:
-        cell.to_netcdf(draft, engine="h5netcdf")
+        write_netcdf(cell, None, draft)
 
 
 def read_cell(path: Path) -> xr.Dataset | None:

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from adaptnet.analysis.wording import counted
 from adaptnet.environment.errors import RunError
 from adaptnet.orchestrator.run import Progress
 
@@ -25,6 +26,19 @@ if TYPE_CHECKING:
     from adaptnet.analysis.sweep_result import Sweep
 
 _LOG_EVERY_S = 10.0
+_LEVELS = {
+    "steady_msd": "Steady MSD (dB)",
+    "series_msd": "Series MSD (dB)",
+    "first_order_msd": "First order MSD (dB)",
+    "steady_emse": "Steady EMSE (dB)",
+    "excess_risk": "Excess risk (dB)",
+}
+_NUMBERS = {
+    "convergence_rate": "Rate",
+    "mu_s": "mu_s",
+    "sampled_min": "Sampled at least",
+    "sampled_max": "Sampled at most",
+}
 
 
 class TerminalProgress(Progress):
@@ -75,32 +89,33 @@ def fresh_folder(source: str) -> Path:
 
 
 def show_result(result: "Result", folder: Path) -> None:
-    sizes = result.data.sizes
-    counts = ", ".join(
-        f"{sizes[name]:,} {name}{'s' * (sizes[name] != 1)}" for name in ("agent", "round", "trial")
-    )
-    _say(f"{counts} ({result.data.attrs['engine']})")
-    _show_table(result.summary())
+    from adaptnet.analysis.exports import readable
+
+    counts = (counted(result.data.sizes[name], name) for name in ("agent", "round", "trial"))
+    _say(f"{', '.join(counts)} ({result.data.attrs['engine']})")
+    _show_table(readable(result.summary()))
     _say(*result.findings(), f"Report: {folder / 'report.html'}")
 
 
 def show_sweep(sweep: "Sweep", folder: Path) -> None:
-    _say(f"{sweep.default_score} in each cell:")
-    _show_table(sweep.table())
+    from adaptnet.analysis.exports import spelled
+    from adaptnet.analysis.scores import HEADINGS
+
+    score = sweep.default_score
+    _say(f"{HEADINGS[score]} in each cell:")
+    _show_table(sweep.table().map(lambda value: spelled(value, score)))
     _say(*sweep.findings(), f"Results and figures: {folder}")
 
 
 def show_prediction(theory: "xr.Dataset") -> None:
-    import numpy as np
+    from adaptnet.analysis.levels import decibels
 
     table = theory.drop_dims([d for d in theory.dims if d != "algorithm"]).to_dataframe()
-    levels = ["steady_msd", "series_msd", "first_order_msd", "steady_emse", "excess_risk"]
-    with np.errstate(divide="ignore"):
-        shown = (10 * np.log10(table[levels])).add_suffix("_db")
-    shown = shown.join(table[["convergence_rate", "mu_s", "sampled_min", "sampled_max"]])
-    shown["stable"] = table["stable"].map({1: "yes", 0: "no"})
-    _show_table(shown.dropna(axis=1, how="all"))
-    if np.isfinite(connectivity := float(theory["algebraic_connectivity"])):
+    shown = decibels(table[list(_LEVELS)]).map("{:.2f}".format, na_action="ignore")
+    shown = shown.join(table[list(_NUMBERS)].map("{:.6g}".format, na_action="ignore"))
+    shown["Stable"] = table["stable"].map({1: "yes", 0: "no"})
+    _show_table(shown.rename(columns=_LEVELS | _NUMBERS).dropna(axis=1, how="all").fillna(""))
+    if math.isfinite(connectivity := float(theory["algebraic_connectivity"])):
         _say(f"Algebraic connectivity: {connectivity:.4g}")
     for name, row in table.iterrows():
         _say(*[f"{name}: an approximation ({row.approximation})."] * bool(row.approximation))
@@ -108,15 +123,14 @@ def show_prediction(theory: "xr.Dataset") -> None:
 
 
 def _show_table(frame: Any) -> None:
-    """In as many parts as the terminal's width needs, so that no number is cut short."""
+    """A table of text, in as many parts as it takes to cut no number short."""
     console = Console(highlight=False)
     names = [_plain(name) for name in frame.index]
     room = console.width - max(map(len, [*names, "algorithm"])) - 2
     parts: list[list[tuple[str, list[str]]]] = []
     used = room
     for heading in frame.columns:
-        title = _plain(heading).replace("_db", " (dB)").replace("_", " ")
-        cells = [_number(value, str(heading)) for value in frame[heading]]
+        title, cells = _plain(heading), [cell or "-" for cell in frame[heading]]
         width = max(map(len, [*cells, *title.split(), ""])) + 3
         if used + width > room:
             parts, used = [*parts, []], 0
@@ -130,20 +144,6 @@ def _show_table(frame: Any) -> None:
         for row in zip(names, *(cells for _, cells in part), strict=True):
             table.add_row(*map(Text, row))
         console.print("", table, "")
-
-
-def _number(value: Any, heading: str) -> str:
-    if isinstance(value, str):
-        return _plain(value)
-    if math.isnan(value):
-        return "-"
-    if heading.endswith("_db"):
-        return f"{value:.2f}"
-    return (
-        f"{value:,.0f}"
-        if 1000 <= abs(value) < 1e12
-        else f"{value:.{6 if 0.99 < value < 1.01 else 4}g}"
-    )
 
 
 def _say(*lines: str) -> None:

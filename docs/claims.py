@@ -1,4 +1,4 @@
-"""Prints the measured values of claims.md: python docs/claims.py [EXAMPLE ...]."""
+"""Prints the measured values of claims.md and attacks.md: python docs/claims.py [NAME ...]."""
 
 import sys
 
@@ -128,11 +128,49 @@ def sampling_step():
     sampling("sampling-step", {"data.noise_var": 0.01})
 
 
+def attacked(changes, intruders=(11,)):
+    """The arena's alone, neighbor-centered and ledger: undisturbed, and then under push."""
+    rules = [{"strategy": "noncooperative"}, {"policy": "neighbor-centered"}, {"policy": "ledger"}]
+    changes = {"algorithms": [rule | {"step_size": 0.01} for rule in rules]} | changes
+    faults = changes.pop("events", [])
+    push = {"kind": "intruder", "agents": list(intruders), "attack": "push"}
+    return [run("arena", changes | {"events": faults + more}).data for more in ([], [push])]
+
+
+def ledger():
+    blind = np.eye(10) * (np.arange(20)[:, None, None] % 10 != np.arange(10))
+    colored = {"data.correlation": 0.9, "rounds": 24_000}
+    star = {"network": {"generator": "star", "agents": 20}}
+    cases = {
+        "the arena": ({},),
+        "complex": ({"data.complex": True},),
+        "correlation 0.9": (colored,),
+        "dim 2": ({"data.dim": 2},),
+        "dim 50": ({"data.dim": 50},),
+        "normalized": ({"algorithms.normalized": True, "algorithms.step_size": 0.1},),
+        "30% loss": ({"events": [{"kind": "link-loss", "probability": 0.3}]},),
+        "intruder 12": ({}, [12]),
+        "three intruders": ({}, [4, 11, 15]),
+        "star": (star, [0]),
+        "star, correlation": (star | colored, [0]),
+        "blind": ({"data.covariance": blind},),
+    }
+    print("\nalone | neighbor-centered | ledger | ledger, push | worst agent over alone | rounds")
+    for name, case in cases.items():
+        calm, pushed = attacked(*case)
+        late = calm.sizes["round"] * 5 // 8
+        agents = decibels(pushed.agent_msd.sel(frame=slice(late, None)).mean("frame"))
+        levels = [*level(calm.msd, late), level(pushed.msd, late)[2]]
+        cells = [*decibels(levels), (agents[2] - agents[0]).max()]
+        print(name, *(f"{float(cell):.1f}" for cell in cells), sep=" | ", end=" | ")
+        print(first(decibels(calm.msd[1:]) < -40).values)
+
+
 MEASUREMENTS = {
     measure.__name__.replace("_", "-"): measure
     for measure in (
         *(noise_estimation, policies, switching, intruder, clustering),
-        *(adaptive_sampling, sampling_beta, sampling_step),
+        *(adaptive_sampling, sampling_beta, sampling_step, ledger),
     )
 }
 

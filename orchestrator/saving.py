@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from adaptnet.environment.values import Numbers
 
 SCENARIO_FILE, RESULT_FILE, INPUTS = "scenario.toml", "result.nc", "inputs"
 _INLINE_VALUES = 400
+_LIST_OF_SCALARS = re.compile(r'\[\n((?: +[\w"-].*,\n)+) *\]')  # tomli-w gives each a line
 
 
 def as_table(settings: Settings, defaults: bool = False) -> dict[str, Any]:
@@ -69,7 +71,7 @@ class SavedScenario:
                 return value.tolist() if inline else {"npy": store(f"{key}.npy", np.asarray(value))}
             return value
 
-        return cls(tomli_w.dumps(plain(scenario, "")), inputs)
+        return cls(_LIST_OF_SCALARS.sub(_on_one_line, tomli_w.dumps(plain(scenario, ""))), inputs)
 
     def write(self, folder: Path) -> None:
         for place, content in self.inputs.items():
@@ -79,6 +81,10 @@ class SavedScenario:
             else:
                 np.save(folder / place, content, allow_pickle=False)
         (folder / SCENARIO_FILE).write_text(self.text, encoding="utf-8")
+
+
+def _on_one_line(items: re.Match[str]) -> str:
+    return "[" + re.sub(r"\n *", " ", items[1].strip()).removesuffix(",") + "]"
 
 
 def input_files(folder: Path) -> dict[str, Path | Numbers]:
@@ -104,6 +110,9 @@ def replacing(path: Path) -> Iterator[Path]:
         with draft.open("rb") as file:
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

@@ -76,7 +76,7 @@ class Scenario(Settings):
     seed: int = Field(0, ge=0, lt=2**63)
     """Everything random follows from it."""
     rounds: int | None = Field(None, ge=1, le=MAX_ROUNDS)
-    """Default for recorded data: all that they hold."""
+    """How many rounds to run. Required, except that recorded data run to their end."""
     trials: int = Field(1, ge=1, le=2**31)
     """Independent runs on the same network, profiles and model."""
     plugins: list[InputFile] = Field(default_factory=list)

@@ -89,6 +89,17 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(interrupted, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_disk_that_fills_up_under_the_result(interrupted):
+    (interrupted / ".draft-result.nc").symlink_to("/dev/full")
+    command = [sys.executable, "-m", "adaptnet", "resume", interrupted]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert ended.returncode == 1
+    assert ended.stderr.endswith("/result.nc: No space left on device.\n")
+    assert_unharmed(adaptnet.resume(interrupted).data)
+
+
+@pytest.mark.slow
 def test_a_kill_in_the_middle_of_a_write(interrupted):
     script = f"""
 import os, numpy, adaptnet

@@ -26,7 +26,7 @@ def test_the_manuals_fragments_are_valid(fragment, tmp_path):
 def test_the_manual_states_the_errors_that_weather_gives():
     data = adaptnet.run("weather").data
     for mse in (data.mse_last_value, *data.mse):
-        whole, late = (float(np.sqrt(mse[start:].mean())) for start in (0, 60))
+        whole, late = (np.average(mse[i:], weights=data.targets[0, i:]) ** 0.5 for i in (0, 60))
         assert f"| {whole:.3f} | {late:.3f} |" in PAGE
 
 
