@@ -3,12 +3,23 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from adaptnet import protocol_commands
 from adaptnet.environment.errors import RunError, ScenarioError
+from adaptnet.options import (
+    Actors,
+    Address,
+    Changes,
+    EngineKind,
+    Folder,
+    Out,
+    Source,
+    as_changes,
+    as_engine,
+)
 
 app = typer.Typer(
     help="Agents on a graph learn from streaming data by exchanging estimates with neighbors.",
@@ -17,21 +28,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Source = Annotated[
-    str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a bundled example's name.")
-]
-Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of a run.")]
-Changes = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="KEY=VALUE", help="Change a key, such as algorithms[0].step_size=0.01."
-    ),
-]
-EngineKind = Annotated[str | None, typer.Option(metavar="local|ray|tasks", help="Where to run.")]
-Actors = Annotated[int | None, typer.Option(help="Pack the agents into this many Ray actors.")]
-Address = Annotated[str | None, typer.Option(help='Join the Ray cluster at HOST:PORT, or "auto".')]
-Out = Annotated[Path | None, typer.Option(help="The folder to write. Default: one under runs/.")]
 
 
 @app.command()
@@ -47,7 +43,9 @@ def run(
     from adaptnet import runs, scenarios, terminal
 
     with scenarios.naming(source):
-        scenario = scenarios.scenario(source, _changes(changes), _engine(engine, actors, address))
+        scenario = scenarios.scenario(
+            source, as_changes(changes), as_engine(engine, actors, address)
+        )
         folder = out or terminal.fresh_folder(source)
         with terminal.running(folder) as progress:
             result = runs.run(scenario, out=folder, progress=progress)
@@ -62,7 +60,7 @@ def resume(
     from adaptnet import runs, terminal
 
     with terminal.running(folder) as progress:
-        result = runs.resume(folder, _engine(engine, actors, address), progress)
+        result = runs.resume(folder, as_engine(engine, actors, address), progress)
     terminal.show_result(result, folder)
 
 
@@ -88,10 +86,10 @@ def sweep(
     with terminal.running(None, "cells") as progress:
         result = sweeps.sweep(
             source,
-            _changes(vary),
-            _engine(engine, actors, address),
+            as_changes(vary),
+            as_engine(engine, actors, address),
             folder,
-            _changes(changes),
+            as_changes(changes),
             progress,
         )
     terminal.show_sweep(result, folder)
@@ -105,7 +103,7 @@ def predict(source: Source, changes: Changes = None) -> None:
     from adaptnet import runs, scenarios, terminal
 
     with scenarios.naming(source):
-        terminal.show_prediction(runs.predict(scenarios.scenario(source, _changes(changes))))
+        terminal.show_prediction(runs.predict(scenarios.scenario(source, as_changes(changes))))
 
 
 @app.command()
@@ -173,17 +171,6 @@ def init(
 
 app.add_typer(protocol_commands.trace, name="trace")
 app.command()(protocol_commands.conform)
-
-
-def _changes(assignments: list[str] | None) -> dict[str, Any]:
-    from adaptnet.orchestrator.overrides import parse_assignment
-
-    return dict(map(parse_assignment, assignments or ()))
-
-
-def _engine(kind: str | None, actors: int | None, address: str | None) -> dict[str, Any]:
-    given = {"kind": kind, "actors": actors, "address": address}
-    return {key: value for key, value in given.items() if value is not None}
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from adaptnet.environment.errors import ScenarioError, suggest
+from adaptnet.options import Changes, Source, as_changes
 
 if TYPE_CHECKING:
     from adaptnet.protocols.trace import Trace
@@ -19,16 +20,13 @@ if TYPE_CHECKING:
 trace = typer.Typer(help="Record, read and replay the messages of a run.", no_args_is_help=True)
 
 TraceFile = Annotated[Path, Argument(metavar="FILE", help="A recorded trace.")]
-Assignments = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a scenario key.")
-]
 
 
 @trace.command()
 def record(
-    source: Annotated[str, Argument(metavar="SCENARIO", help="A file or a bundled example.")],
+    source: Source,
     out: Annotated[Path, Option(metavar="FILE", help="The trace to write. It must be new.")],
-    assignments: Assignments = None,
+    assignments: Changes = None,
 ) -> None:
     """Record every frame that one actor per agent would send."""
     from rich.filesize import decimal
@@ -38,7 +36,7 @@ def record(
     from adaptnet.scenarios import naming, scenario
 
     with naming(source):
-        setup = set_up(scenario(source, _changes(assignments)))
+        setup = set_up(scenario(source, as_changes(assignments)))
     header = tracing.record(setup, out)
     size = decimal(out.stat().st_size)
     typer.echo(
@@ -73,7 +71,7 @@ def show(
 def replay(
     file: TraceFile,
     agent: Annotated[str, Option(metavar="NAME", help="The agent to run again.")],
-    assignments: Assignments = None,
+    assignments: Changes = None,
     plugin: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Plug-ins to load in place of the recorded ones."),
@@ -93,7 +91,7 @@ def replay(
 
     if not 0 <= tolerance < 1:
         raise ScenarioError(f"is {tolerance:g}, but must be from 0 to below 1.", "--tolerance")
-    changes = _changes(assignments)
+    changes = as_changes(assignments)
     if plugin:
         changes["plugins"] = [str(path.absolute()) for path in plugin]
     with _opened(file) as recorded, tempfile.TemporaryDirectory() as folder:
@@ -124,7 +122,7 @@ def conform(
     agent: Annotated[
         str | None, Option(metavar="NAME", help="The seat. Default: the one with most neighbors.")
     ] = None,
-    assignments: Assignments = None,
+    assignments: Changes = None,
     timeout: Annotated[float, Option(help="The seconds allowed for each answer.")] = 10.0,
 ) -> None:
     """Seat an outside program in a live network, and check its every answer.
@@ -139,7 +137,7 @@ def conform(
         raise ScenarioError(f"is {timeout:g}, but must be above 0 and at most 1e6.", "--timeout")
     with naming(source):
         sources: list[Any] = [source] if source else default_tables()
-        scenarios = [scenario(each, _changes(assignments)) for each in sources]
+        scenarios = [scenario(each, as_changes(assignments)) for each in sources]
         cases = make_cases(scenarios, policy or [], agent)
     with _ending_in_order():
         for name, plan, seat in cases:
@@ -175,12 +173,6 @@ def _opened(file: Path) -> Iterator["Trace"]:
             yield recorded
     except TraceError as error:
         raise ScenarioError(str(error), str(file)) from None
-
-
-def _changes(assignments: list[str] | None) -> dict[str, Any]:
-    from adaptnet.orchestrator.overrides import parse_assignment
-
-    return dict(map(parse_assignment, assignments or ()))
 
 
 def _agent_number(name: str, agents: list[int | str]) -> int:

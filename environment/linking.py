@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptnet.environment.errors import ScenarioError
+from adaptnet.environment.links import distinct
 from adaptnet.environment.names import first_mentions, places_of
 from adaptnet.environment.topology import Topology
 from adaptnet.environment.values import Floats, Integers, Numbers
@@ -106,8 +107,7 @@ def _checked(strength: Floats) -> Floats | None:
 
 def _merge(keys: Integers, strength: Floats | None) -> tuple[Integers, Floats | None]:
     if strength is None:
-        keys = np.sort(keys)  # np.unique hashes, which is many times slower on millions of links
-        return keys[np.diff(keys, prepend=-1) > 0], None
+        return distinct(keys), None
     order = np.argsort(keys)
     first = np.flatnonzero(np.diff(keys[order], prepend=-1))
     return keys[order[first]], np.maximum.reduceat(strength[order], first)

@@ -53,11 +53,11 @@ class Series:
     def _timed(self, style: FileFormat) -> "Series":
         if self.times is None:
             return self
-        from adaptnet.environment.files.times import schedule
+        from adaptnet.environment.files.times import timetable
 
-        plan = schedule(self.times, style)
-        moved = self._spread(0, plan.rounds, len(plan.times))
-        return replace(moved, times=plan.times, notes=self.notes + plan.notes)
+        table = timetable(self.times, style)
+        moved = self._spread(0, table.rounds, len(table.times))
+        return replace(moved, times=table.times, notes=self.notes + table.notes)
 
     def _joined(self, labels: Numbers) -> "Series":
         if self.agents is None:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import psutil
 
-from adaptnet.agents.policies.ledger import Ledger
 from adaptnet.agents.tally import TALLIES
 from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.faults import LinkDelay, LinkNoise
@@ -37,7 +36,8 @@ def require_memory(scenario: Scenario, agents: int, links: int, size: int, round
         if isinstance(event, LinkDelay)
     }
     link_vectors = sum(
-        isinstance(a.policy, Ledger) or bool(a.sampling and a.sampling.censors) for a in algorithms
+        (a.policy.link_vectors if a.policy else 0) + bool(a.sampling and a.sampling.censors)
+        for a in algorithms
     )
     link_vectors += len(algorithms) * any(isinstance(event, LinkNoise) for event in scenario.events)
     held = (

@@ -9,8 +9,8 @@ from adaptnet.agents.actor import Seat
 from adaptnet.agents.plan import Plan
 from adaptnet.agents.policies.variance import Smoothing
 from adaptnet.environment.values import Floats
+from adaptnet.orchestrator.stepper import Stepper
 from adaptnet.protocols.frames import (
-    HEADER_BYTES,
     VERSION,
     Frame,
     Message,
@@ -20,24 +20,6 @@ from adaptnet.protocols.frames import (
 
 EPOCH = 1  # so that there is an earlier one to send stale frames from
 REFUSED = "refused"
-
-
-class Stepper:
-    """A seat, with the two halves of its round."""
-
-    def __init__(self, seat: Seat) -> None:
-        self.seat, cohort = seat, seat.cohort
-        self._before, self._after = cohort.program(cohort.before), cohort.program(cohort.after)
-
-    def open_round(self) -> list[Frame]:
-        now = self.seat.inbox.round
-        self._before.run(now, now + 1)
-        return [decode(frame[HEADER_BYTES:]) for frame in self.seat.frames().values()]
-
-    def close_round(self) -> None:
-        now = self.seat.inbox.round
-        self.seat.close_round()
-        self._after.run(now, now + 1)
 
 
 class Surroundings:

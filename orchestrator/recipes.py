@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from adaptnet.agents.algorithm import NETWORKED, Algorithm, Recipe
 from adaptnet.agents.costs import Cost, LeastSquares, LogisticCost
 from adaptnet.agents.learner import Fields
-from adaptnet.agents.policies.ledger import Ledger
-from adaptnet.agents.policies.policy import Network, Policy
+from adaptnet.agents.policies.policy import NetworkFacts, Policy
 from adaptnet.agents.policies.static import Metropolis
 from adaptnet.agents.sampling import AdaptiveSampling
 from adaptnet.environment.errors import ScenarioError, blame
@@ -97,7 +96,9 @@ def _recipe(
         )
         rows = np.zeros((len(topologies), len(links)))
         for row, up in zip(rows, topologies, strict=True):
-            if (constants := policy.constants(Network(links.subset(up), source, literal))) is None:
+            if (
+                constants := policy.constants(NetworkFacts(links.subset(up), source, literal))
+            ) is None:
                 return None
             row[up] = constants
         return rows
@@ -163,9 +164,9 @@ def _check_combination(policy: Policy, algorithm: Algorithm, cost: Cost) -> None
         refused = f'the strategy "{algorithm.strategy}"'
     elif policy.needs_atc_lms and not isinstance(cost, LeastSquares):
         refused = f'the cost "{cost.kind}"'
-    elif isinstance(policy, Ledger) and isinstance(algorithm.sampling, AdaptiveSampling):
+    elif not policy.allows_adaptive_sampling and isinstance(algorithm.sampling, AdaptiveSampling):
         refused = "adaptive sampling"
-    elif isinstance(policy, Ledger) and algorithm.warmup:
+    elif not policy.allows_warmup and algorithm.warmup:
         refused = "a warm-up"
     if refused:
         raise ScenarioError(f'"{policy.kind}" is not defined with {refused}.')

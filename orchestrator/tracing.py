@@ -18,6 +18,7 @@ from adaptnet.environment.errors import RunError, ScenarioError
 from adaptnet.orchestrator.planning import Setup
 from adaptnet.orchestrator.run import split_central
 from adaptnet.orchestrator.saving import SavedScenario
+from adaptnet.orchestrator.stepper import Stepper
 from adaptnet.protocols.frames import Frame, Message, ProtocolError, encode
 from adaptnet.protocols.trace import Header, MessageLayout, Trace, TraceError, write_trace
 from adaptnet.protocols.trace_difference import first_difference
@@ -128,15 +129,14 @@ def replay(trace: Trace, setup: Setup, agent: int, tolerance: float = 0.0) -> Re
         raise ScenarioError(
             f"agent {header.agents[agent]} sends nothing, so there is nothing to compare."
         )
-    before, after = (seat.cohort.program(half) for half in (seat.cohort.before, seat.cohort.after))
-    rounds, agreed = min(plan.rounds, header.rounds), 0
+    stepper, rounds, agreed = Stepper(seat), min(plan.rounds, header.rounds), 0
     for now, group in groupby(trace.frames(range(rounds), [agent]), lambda frame: frame.round):
         frames = list(group)
-        before.run(now, now + 1)
+        stepper.open_round()
         if departure := _departure(seat, frames, header, tolerance):
             return Replay(now, departure)
         _deliver(seat, frames)
-        after.run(now, now + 1)
+        stepper.close_round()
         agreed += 1
     if agreed < rounds:
         raise TraceError(f"lacks frames of agent {header.agents[agent]}.")
@@ -174,4 +174,3 @@ def _deliver(seat: Seat, frames: list[Frame]) -> None:
         raise ScenarioError(f"the recorded input does not fit these settings: {error}.") from None
     if seat.inbox.missing:
         raise TraceError(f"lacks a frame of round {seat.inbox.round}.")
-    seat.close_round()

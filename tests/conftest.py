@@ -27,10 +27,9 @@ def close_figures():
 @pytest.fixture
 def public_data():
     """A folder of public files as users have them, which the repository does not carry."""
-    folder = Path(os.environ.get("ADAPTNET_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
-    if not folder.is_dir():
-        pytest.skip("the public data files are not here")
-    return folder
+    if "ADAPTNET_TEST_DATA" not in os.environ:
+        pytest.skip("ADAPTNET_TEST_DATA names no folder of public data files")
+    return Path(os.environ["ADAPTNET_TEST_DATA"])
 
 
 @pytest.fixture(scope="module")

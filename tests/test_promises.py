@@ -14,7 +14,7 @@ import adaptnet
 from adaptnet.agents.actor import Seat
 from adaptnet.environment.site import merge
 from adaptnet.orchestrator.planning import set_up
-from adaptnet.protocols.frames import HEADER_BYTES, decode
+from adaptnet.orchestrator.stepper import Stepper
 
 EXACT = ["w", "trial_weights", "gamma2", "diverged_at", "cut_off_at"]
 CURVES = [
@@ -51,19 +51,14 @@ def check_books(data):
 def run_on_seats(plan, actor_of):
     """Actors without Ray or sockets: real frames, handed from seat to seat."""
     seats = [Seat(plan, actor_of, actor, 0, 0) for actor in range(actor_of.max() + 1)]
-    halves = [
-        [seat.cohort.program(steps) for steps in (seat.cohort.before, seat.cohort.after)]
-        for seat in seats
-    ]
-    for now in range(plan.rounds):
-        for seat, (before, _) in zip(seats, halves, strict=True):
-            before.run(now, now + 1)
-            for peer, frame in seat.frames().items():
-                seats[peer].inbox.offer(decode(frame[HEADER_BYTES:]))
-        for seat, (_, after) in zip(seats, halves, strict=True):
-            assert not seat.inbox.missing
-            seat.close_round()
-            after.run(now, now + 1)
+    steppers = list(map(Stepper, seats))
+    for _ in range(plan.rounds):
+        for stepper in steppers:
+            for frame in stepper.open_round():
+                seats[frame.receiver].inbox.offer(frame)
+        for stepper in steppers:
+            assert not stepper.seat.inbox.missing
+            stepper.close_round()
     return merge([seat.cohort.site.snapshot() for seat in seats])
 
 

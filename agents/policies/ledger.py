@@ -36,6 +36,8 @@ class Ledger(Smoothing):
 
     kind = "ledger"
     needs_atc_lms = True
+    allows_warmup = allows_adaptive_sampling = False
+    link_vectors = 1
     link_passes = 7
 
     def steps(self, learner: Learner, constants: Constants | None) -> PolicySteps:

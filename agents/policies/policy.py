@@ -18,7 +18,7 @@ from adaptnet.kernels.step import Step
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkFacts:
     """What the orchestrator knows, and static rules may use."""
 
     links: Links  # those that are up
@@ -52,6 +52,9 @@ class Policy(Kind):
 
     gives_weights: ClassVar[bool] = True
     needs_atc_lms: ClassVar[bool] = False
+    allows_warmup: ClassVar[bool] = True
+    allows_adaptive_sampling: ClassVar[bool] = True
+    link_vectors: ClassVar[int] = 0  # kept per neighbor, for the estimate of memory
     link_passes: ClassVar[int] = 1  # multiplications per link, in units of the vector's size
 
     def share(self, agents: Agents) -> Mapping[str, Any]:
@@ -65,7 +68,7 @@ class Policy(Kind):
     def check(self, links: Links) -> None:
         """Raise a ScenarioError if the settings do not fit the run's links."""
 
-    def constants(self, network: Network) -> Floats | None:
+    def constants(self, network: NetworkFacts) -> Floats | None:
         """Per-link numbers for `steps`, computed once by the orchestrator."""
         return None
 

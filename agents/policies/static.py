@@ -8,7 +8,13 @@ from pydantic import PositiveFloat, ValidatorFunctionWrapHandler, field_validato
 from adaptnet.agents.inbox import FLOOR, Inbox
 from adaptnet.agents.learner import Learner
 from adaptnet.agents.policies.neighbors import SUM_TOLERANCE
-from adaptnet.agents.policies.policy import Constants, Network, Policy, PolicySteps, weighted_sum
+from adaptnet.agents.policies.policy import (
+    Constants,
+    NetworkFacts,
+    Policy,
+    PolicySteps,
+    weighted_sum,
+)
 from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.links import Links
 from adaptnet.environment.values import Array, Floats
@@ -19,11 +25,11 @@ from adaptnet.kernels.step import kernel
 class StaticPolicy(Policy):
     """Subclass this with a `kind` and `weights` to add a static rule. Theory covers it too."""
 
-    def weights(self, network: Network) -> Floats:
+    def weights(self, network: NetworkFacts) -> Floats:
         """A weight for each of `network.links`."""
         raise NotImplementedError("a static policy needs a method weights(self, network)")
 
-    def constants(self, network: Network) -> Floats:
+    def constants(self, network: NetworkFacts) -> Floats:
         links, weights = network.links, np.asarray(self.weights(network))
         if weights.shape != (len(links),) or weights.dtype.kind not in "biuf":
             raise ScenarioError(f'"{self.kind}" must give {len(links)} real weights, one per link.')
@@ -52,7 +58,7 @@ class Alone(StaticPolicy):
 
     kind = "alone"
 
-    def weights(self, network: Network) -> Floats:
+    def weights(self, network: NetworkFacts) -> Floats:
         return network.links.is_self.astype(float)
 
 
@@ -61,7 +67,7 @@ class Uniform(StaticPolicy):
 
     kind = "uniform"
 
-    def weights(self, network: Network) -> Floats:
+    def weights(self, network: NetworkFacts) -> Floats:
         return network.links.normalize(np.ones(len(network.links)))
 
 
@@ -81,7 +87,7 @@ class Laplacian(StaticPolicy):
         except ValueError:
             raise ValueError('should be a number above 0, "1/n_max" or "1/N"') from None
 
-    def weights(self, network: Network) -> Floats:
+    def weights(self, network: NetworkFacts) -> Floats:
         links = network.links
         links.require_symmetric(self.kind)
         largest = int(links.degree.max())
@@ -102,7 +108,7 @@ class Metropolis(StaticPolicy):
 
     kind = "metropolis"
 
-    def weights(self, network: Network) -> Floats:
+    def weights(self, network: NetworkFacts) -> Floats:
         network.links.require_symmetric(self.kind)
         return hastings_weights(network.links, np.ones(network.links.agents))
 
@@ -112,7 +118,7 @@ class RelativeDegree(StaticPolicy):
 
     kind = "relative-degree"
 
-    def weights(self, network: Network) -> Floats:
+    def weights(self, network: NetworkFacts) -> Floats:
         return network.links.normalize(network.links.degree[network.links.sender])
 
 
@@ -124,7 +130,7 @@ class Hastings(StaticPolicy):
     objective: Literal["msd", "excess-risk"] = "msd"
     """What it minimizes, which sets theta^2 to Tr(H^-1 G) or to Tr G (eq. 14.4)."""
 
-    def weights(self, network: Network) -> Floats:
+    def weights(self, network: NetworkFacts) -> Floats:
         network.links.require_symmetric(self.kind)
         source = network.source
         theta2 = source.noise_factor() if self.objective == "msd" else source.gradient_noise()
@@ -136,7 +142,7 @@ class RelativeVariance(StaticPolicy):
 
     kind = "relative-variance"
 
-    def weights(self, network: Network) -> Floats:
+    def weights(self, network: NetworkFacts) -> Floats:
         gamma2 = network.step_size**2 * network.source.gradient_noise()
         # An agent without regressors has no noise either, and would capture its neighbors.
         scores = np.where(network.source.regressor_var > 0, 1 / np.maximum(gamma2, FLOOR), FLOOR**4)
@@ -174,7 +180,7 @@ class UserMatrix(StaticPolicy):
                 f"puts weight on {sender} -> {receiver}, which is not a link.", "matrix"
             )
 
-    def weights(self, network: Network) -> Floats:
+    def weights(self, network: NetworkFacts) -> Floats:
         links = network.links
         weights = (self.matrix / self.matrix.sum(0))[links.sender, links.receiver]
         return weights if weights.min() < 0 else links.rest_to_self(weights)

@@ -2,7 +2,13 @@
 
 from adaptnet.agents.inbox import FLOOR, Inbox, inverse, is_fresh, look_ahead, normalize, smooth
 from adaptnet.agents.learner import Learner
-from adaptnet.agents.policies.policy import Constants, Network, Policy, PolicySteps, weighted_sum
+from adaptnet.agents.policies.policy import (
+    Constants,
+    NetworkFacts,
+    Policy,
+    PolicySteps,
+    weighted_sum,
+)
 from adaptnet.agents.policies.static import in_force
 from adaptnet.environment.values import Floats, FractionPerAgent
 from adaptnet.kernels.lanes import NOW, Block, Indices, Matrix, Round, Row, Vector, maximum, where
@@ -58,7 +64,7 @@ class AdaptiveHastings(Smoothing):
     kind = "adaptive-hastings"
     link_passes = 2
 
-    def constants(self, network: Network) -> Floats:
+    def constants(self, network: NetworkFacts) -> Floats:
         network.links.require_symmetric(self.kind)
         return network.links.degree[network.links.sender].astype(float)
 

@@ -7,7 +7,7 @@ import numpy as np
 from adaptnet.agents.algorithm import Recipe
 from adaptnet.agents.costs import LeastSquares, LogisticCost
 from adaptnet.agents.plan import Plan
-from adaptnet.agents.policies.policy import Network
+from adaptnet.agents.policies.policy import NetworkFacts
 from adaptnet.agents.policies.static import RelativeVariance, StaticPolicy, hastings_weights
 from adaptnet.agents.policies.variance import AdaptiveHastings, AgentCentered, NeighborCentered
 from adaptnet.analysis.theory.budget import ENTRY_S, Budget, NoPredictionError
@@ -128,7 +128,7 @@ def _weights(recipe: Recipe, plan: Plan, moments: Moments) -> Floats:
     weights[plan.initially_up] = (
         hastings_weights(links, recipe.step_size**2 * moments.gradient_noise)
         if isinstance(recipe.policy, AdaptiveHastings)
-        else RelativeVariance().weights(Network(links, plan.source, recipe.step_size))
+        else RelativeVariance().weights(NetworkFacts(links, plan.source, recipe.step_size))
     )
     return weights
 

@@ -22,7 +22,7 @@ _WAY_OUT = "To take the rows as consecutive rounds, set format.in_order = true."
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Timetable:
     rounds: Integers  # the round of each row
     times: Numbers  # the time of each round, including rounds without a row
     notes: tuple[str, ...] = ()
@@ -32,23 +32,23 @@ def is_date(text: str) -> bool:
     return bool(_DAY_AND_MONTH.match(text) or (_WITH_YEAR.fullmatch(text) and not is_numeral(text)))
 
 
-def schedule(labels: Numbers, style: FileFormat) -> Schedule:
+def timetable(labels: Numbers, style: FileFormat) -> Timetable:
     """Give each row its round. Times that no row has become rounds without readings."""
     if style.in_order:
-        return Schedule(np.arange(len(labels)), labels)
+        return Timetable(np.arange(len(labels)), labels)
     times = labels if labels.dtype.kind in "iuf" else _parsed(labels.astype(str).tolist(), style)
     order = np.argsort(times, kind="stable")
     if (repeats := order[1:][times[order][1:] == times[order][:-1]]).size:
         raise ScenarioError(f'the time "{labels[repeats[0]]}" comes more than once. {_WAY_OUT}')
     if times.dtype.kind == "U":
         note = f"Rounds follow the order given, from {labels[0]} to {labels[-1]}."
-        return Schedule(np.arange(len(labels)), labels, (note,))
+        return Timetable(np.arange(len(labels)), labels, (note,))
     rounds = _rounds(_ticks(times[order]), labels[order])
     notes = ["Readings were put in order of time."] * bool((np.diff(order) < 0).any())
     if skipped := rounds[-1] + 1 - len(rounds):
         after = labels[order][np.argmax(np.diff(rounds) > 1)]
         notes.append(f"Times without a row, read as gaps: {skipped:,} (the first after {after}).")
-    return Schedule(rounds[np.argsort(order)], _filled(times[order], rounds), tuple(notes))
+    return Timetable(rounds[np.argsort(order)], _filled(times[order], rounds), tuple(notes))
 
 
 def _parsed(texts: list[str], style: FileFormat) -> Numbers:
