@@ -1,6 +1,6 @@
 """The local engine against the NumPy, Numba and JAX scripts, on the very same problem.
 
-adaptnet's time is all of `adaptnet.run`, from the scenario to the result. Nobody's compiling counts.
+adaptnet's time is all of `adaptnet.run`, from the scenario to the result. No compiling counts.
 """
 
 from functools import partial

@@ -37,7 +37,7 @@ class Command:
         (folder / "scenario.toml").write_text(tomli_w.dumps(scenario))
         self.out, self.mark = folder / "out", secrets.token_hex(8)
         self.process = subprocess.Popen(
-            [sys.executable, *"-m adaptnet run scenario.toml --actors 2 --out out".split()],
+            [sys.executable, "-m", "adaptnet", "run", "scenario.toml", "--actors=2", "--out=out"],
             cwd=folder,
             env=os.environ | {"TEST_MARK": self.mark},
             stdout=subprocess.PIPE,

@@ -53,7 +53,7 @@ def test_it_ends_as_low_as_dlms_on_a_few_samples(result, late):
 @pytest.mark.parametrize("start", [0, CHANGE])
 def test_it_converges_as_fast_as_dlms_and_random_sampling_does_not(result, start):
     dlms, adaptive, random = np.argmax(db(result.data.msd[:, start:]) < -20, 1)
-    assert 500 < dlms and abs(adaptive / dlms - 1) < 0.05
+    assert dlms > 500 and abs(adaptive / dlms - 1) < 0.05
     assert 3.5 < random / dlms < 4.5
 
 
