@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 
-from adaptnet.agents.intruders import Intrusions
+import numpy as np
+
+from adaptnet.agents.intruders import Intruder, Intrusions
 from adaptnet.agents.observer import Log, Observer
 from adaptnet.agents.plan import Plan
 from adaptnet.agents.strategies import new_learner, round_of
@@ -12,7 +14,7 @@ from adaptnet.environment.source import as_components
 from adaptnet.environment.values import Integers
 from adaptnet.environment.world import World
 from adaptnet.kernels.program import Program
-from adaptnet.kernels.step import Step
+from adaptnet.kernels.step import Schedule, Step
 
 
 class Cohort:
@@ -57,6 +59,9 @@ def _make_world(plan: Plan, site: Site) -> World:
         world.model[...] = as_components(source.model[site.agents], source.is_complex)[..., None]
     if source.minimizer is not source.model:
         world.reference[...] = site.own(source.minimizer)[..., None]
-    for incident in plan.incidents:
+    for start, limits in plan.limits.items():
+        world.change(world.limits, np.arange(2), limits, Schedule(start))
+    # Intruders come last, so that a change of everyone's model does not end `other-model`.
+    for incident in sorted(plan.incidents, key=lambda i: isinstance(i.event, Intruder)):
         incident.event.install(incident, world)
     return world

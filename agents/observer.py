@@ -59,8 +59,7 @@ class Scores(NamedTuple):
     tally: Row
     per_agent: Block
     diverged_at: Row
-    deviation_limit: float
-    error_limit: float
+    limits: Row
 
 
 class Observer:
@@ -74,9 +73,7 @@ class Observer:
         per_agent = site.state(f"{learner.name}/scores", site.agents, PER_AGENT)
         self._diverged_at = site.trials.full(np.inf, 1)
         self._per_trial = site.trials.zeros(cadence.window, len(PER_TRIAL))
-        scores = Scores(
-            learner.tally, per_agent, self._diverged_at, plan.deviation_limit, plan.error_limit
-        )
+        scores = Scores(learner.tally, per_agent, self._diverged_at, world.limits)
 
         self.steps = [
             score(
@@ -111,10 +108,12 @@ class Observer:
 
     def _watch_weights(self, plan: Plan, intrusions: list[Incident]) -> None:
         learner, site = self._learner, self._learner.site
+        held = site.state(f"{learner.name}/held weights", site.links.numbers)
+        held[...] = 1 / plan.degree[site.links.receiver, None]
         current = site.state(f"{learner.name}/weight sum", site.links.numbers)
         previous = site.state(f"{learner.name}/earlier weight sum", site.links.numbers)
         self.steps += [
-            accumulate(learner.weights, current),
+            accumulate(learner.weights, learner.world.conditions.open, held, current),
             roll_over(current, previous).during(plan.cadence.ends_of(RECENT_ROUNDS)),
         ]
         for incident in intrusions:
@@ -128,7 +127,7 @@ class Observer:
             )
             limits = RECENT_ROUNDS * CUT_SHARE / plan.degree[victims]
             step = watch(
-                learner.weights,
+                held,
                 learner.world.conditions,
                 links,
                 site.row_of[victims],
@@ -178,7 +177,7 @@ def score(
         deviation = where(scored > 0, distance2(estimate[k], reference[k]), 0.0)
         error = where(has_target > 0, distance2(prediction[k], sample.d[k]), 0.0)
         excess = where(has_target > 0, distance2(prediction[k], sample.clean[k]), 0.0)
-        diverged |= ~((deviation <= scores.deviation_limit) & (error <= scores.error_limit))
+        diverged |= ~((deviation <= scores.limits[0]) & (error <= scores.limits[1]))
         unit2 = sample.unit[k] * sample.unit[k]
         for sums in (tally, scores.per_agent[k]):
             sums[DEVIATION] += deviation
@@ -218,9 +217,11 @@ def watch(
 
 
 @kernel
-def accumulate(weights: Row, total: Row) -> None:
+def accumulate(weights: Row, is_open: Row, held: Row, total: Row) -> None:
+    """Silence is not distrust, so while a fault blocks a link, its last weight stands in."""
     for link in range(len(weights)):
-        total[link] += weights[link]
+        held[link] = where(is_open[link] > 0, weights[link], held[link])
+        total[link] += held[link]
 
 
 @kernel

@@ -48,8 +48,7 @@ class Plan:
     source: Source
     recipes: tuple[Recipe, ...]
     incidents: tuple[Incident, ...]  # in the order in which they begin
-    deviation_limit: float  # past either limit, a trial has diverged
-    error_limit: float
+    limits: dict[int, tuple[float, float]]  # from each round on: the deviation and error to diverge
 
     @property
     def rounds(self) -> int:

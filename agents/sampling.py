@@ -12,7 +12,7 @@ from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.randomness import draw_uniform
 from adaptnet.environment.settings import Kind
 from adaptnet.environment.source import Source
-from adaptnet.environment.world import Conditions, Sample
+from adaptnet.environment.world import Sample
 from adaptnet.kernels.lanes import (
     NOW,
     Block,
@@ -104,12 +104,12 @@ class AdaptiveSampling(Sampling):
         inbox, column, sampled = learner.inbox, learner.fields.column("eps2"), learner.sampled
         conditions = learner.world.conditions
         after_delivery = [
-            update_alpha(inbox, column, eps2, conditions, sampled, self.beta, self.mu_s, alpha)
+            take_errors(inbox, column, conditions.up, learner.link_memory("patience"), eps2),
+            update_alpha(inbox, eps2, conditions.running, sampled, self.beta, self.mu_s, alpha),
         ]
         if self.censor:
-            after_delivery.append(
-                reuse_last(inbox, learner.link_memory("last psi", learner.world.size))
-            )
+            last = learner.link_memory("last psi", learner.world.size)
+            after_delivery.append(reuse_last(inbox, eps2, last))
         return SamplingSteps(
             [choose_by_alpha(alpha, learner.sample.usable, sampled)],
             [report_error(learner.sample, learner.prediction, sampled, learner.message, column)],
@@ -180,41 +180,42 @@ def report_error(
 
 
 @kernel
-def update_alpha(
-    inbox: Inbox,
-    column: int,
-    eps2: Row,
-    conditions: Conditions,
-    sampled: Row,
-    beta: float,
-    mu_s: float,
-    alpha: Row,
-    now: Round = NOW,
+def take_errors(
+    inbox: Inbox, column: int, up: Row, patience: Row, eps2: Row, now: Round = NOW
 ) -> None:
-    """The mean error is over the neighbors that have reported one and still have data."""
+    """Keep each neighbor's last error, or 0 once it has no data or has long been silent."""
+    for link in range(len(eps2)):
+        message, heard = inbox.mail[inbox.source[link]], inbox.heard[link] > 0
+        patience[link] = where(heard, DORMANT_AFTER_ROUNDS, maximum(patience[link] - 1.0, 0.0))
+        gone = (heard & (message[inbox.flag] < 0)) | ~(up[link] * patience[link] > 0)
+        eps2[link] = where(
+            is_fresh(inbox, link, now), message[column], where(gone, 0.0, eps2[link])
+        )
+
+
+@kernel
+def update_alpha(
+    inbox: Inbox, eps2: Row, running: Row, sampled: Row, beta: float, mu_s: float, alpha: Row
+) -> None:
     for k in range(len(alpha)):
         total = count = 0.0
         for link in range(inbox.start[k], inbox.start[k + 1]):
-            message = inbox.mail[inbox.source[link]]
-            gone = ((inbox.heard[link] > 0) & (message[inbox.flag] < 0)) | ~(
-                conditions.up[link] > 0
-            )
-            last = where(is_fresh(inbox, link, now), message[column], where(gone, 0.0, eps2[link]))
-            eps2[link] = last
-            total += last
-            count += last > 0
+            total += eps2[link]
+            count += eps2[link] > 0
         sigmoid = 1.0 / (1.0 + exp(-alpha[k]))
         slope = sigmoid * (1.0 - sigmoid) / _SIGMOID_SPAN
         moved = alpha[k] + mu_s * slope * (total * inverse(count, True) - beta * sampled[k])
-        informed = (conditions.running[k] > 0) & (count > 0)
+        informed = (running[k] > 0) & (count > 0)
         alpha[k] = where(informed, minimum(maximum(moved, -ALPHA_MAX), ALPHA_MAX), alpha[k])
 
 
 @kernel
-def reuse_last(inbox: Inbox, last: Block, now: Round = NOW) -> None:
+def reuse_last(inbox: Inbox, eps2: Row, last: Block, now: Round = NOW) -> None:
+    """A neighbor's last psi is kept as long as its error. With none, its silence is a loss."""
     for link in range(len(last)):
         message, fresh = inbox.mail[inbox.source[link]], is_fresh(inbox, link, now)
         reused = (inbox.heard[link] > 0) & (message[inbox.flag] >= 0)
+        inbox.heard[link] = where(reused & ~fresh & ~(eps2[link] > 0), 0.0, inbox.heard[link])
         for m in range(last.shape[1]):
             last[link, m] = where(fresh, message[m], last[link, m])
             message[m] = where(reused, last[link, m], message[m])

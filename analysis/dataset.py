@@ -39,13 +39,14 @@ def dataset_of(run: Run, scenario_text: str) -> xr.Dataset:
         described = [describe(recipe, run.records[recipe.name]) for recipe in setup.recipes]
         return _stack(described)
 
+    timeline = _timeline(plan, _frames(run), run.now)
     variables = {
         **each(lambda recipe, record: _curves(recipe, record, plan)),
-        **each(lambda recipe, record: _finals(recipe, state, plan)),
+        **each(lambda recipe, record: _finals(recipe, state, plan, timeline["link_up"][1])),
         **each(lambda recipe, record: _histories(record, plan)),
         **each(lambda recipe, record: _outcomes(recipe, record)),
         **_profiles(setup),
-        **_timeline(plan, _frames(run), run.now),
+        **timeline,
     }
     if setup.baselines:
         alone = [
@@ -115,7 +116,7 @@ def final_state(recipe: Recipe, state: Snapshot, plan: Plan) -> dict[str, Number
     }
 
 
-def _finals(recipe: Recipe, state: Snapshot, plan: Plan) -> Variables:
+def _finals(recipe: Recipe, state: Snapshot, plan: Plan, link_up: Flags) -> Variables:
     final = final_state(recipe, state, plan)
     recent = final["weights"]
     if recipe.has_weights:
@@ -123,6 +124,7 @@ def _finals(recipe: Recipe, state: Snapshot, plan: Plan) -> Variables:
             state[f"{recipe.name}/weight sum"].values
             + state[f"{recipe.name}/earlier weight sum"].values
         )
+        sums *= link_up
         start = np.searchsorted(plan.links.receiver, np.arange(plan.links.agents))
         sums /= np.add.reduceat(sums, start, axis=1)[:, plan.links.receiver]
         recent = sums
@@ -166,6 +168,7 @@ def _histories(record: Record, plan: Plan) -> Variables:
 def _outcomes(recipe: Recipe, record: Record) -> Variables:
     attacked = np.flatnonzero(record["totals"].reshape(-1, tally.TALLIES)[:, tally.ATTACKED])
     cut = record.uncut_until <= attacked[-1] if len(attacked) else False
+    cut &= np.isinf(record.diverged_at)
     outcomes: Variables = {
         "diverged_at": (
             ("trial",),

@@ -35,7 +35,9 @@ def steady(curves: Floats) -> Floats:
 
 def mean_of_frames(history: xr.DataArray, start: int) -> Floats:
     """The mean of [algorithm, frame, ...] from round `start`, each frame by its length."""
-    rounds = np.diff(np.maximum(history["frame"].values + 1, start), prepend=start)
+    ends = history["frame"].values + 1
+    rounds = np.diff(np.maximum(ends, start), prepend=start)
+    rounds[2 * rounds < np.diff(ends, prepend=0)] = 0  # it tells mostly of earlier rounds
     return mean_of_known(history.values[:, rounds > 0], rounds[rounds > 0, None], axis=1)
 
 

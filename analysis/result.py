@@ -17,14 +17,16 @@ from adaptnet.analysis.findings import findings
 from adaptnet.analysis.trust import Graph, Trust, algorithm_number, members
 from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.values import Label
-from adaptnet.orchestrator.planning import Setup
+from adaptnet.orchestrator.planning import Setup, set_up
 from adaptnet.orchestrator.run import Run
 from adaptnet.orchestrator.saving import (
     RESULT_FILE,
     SavedScenario,
+    Stamps,
     claim_folder,
     input_files,
     replacing,
+    require_unchanged,
 )
 
 if TYPE_CHECKING:
@@ -40,11 +42,14 @@ class Result:
     data: xr.Dataset
     _scenario: SavedScenario
     _theory: xr.Dataset | Setup  # until it is asked for, what it is computed from
+    _stamps: Stamps
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        saved = SavedScenario.of(run.setup.scenario.model_copy(update={"rounds": run.now}))
-        return cls(dataset_of(run, saved.text), saved, run.setup)
+        setup, scenario = run.setup, run.setup.scenario.model_copy(update={"rounds": run.now})
+        saved = SavedScenario.of(scenario)
+        so_far = setup if run.now == setup.plan.rounds else set_up(scenario, setup)
+        return cls(dataset_of(run, saved.text), saved, so_far, setup.stamps)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -57,11 +62,11 @@ class Result:
             version, text = data.attrs["format"], data.attrs["scenario"]
         except (OSError, ValueError, KeyError) as error:
             raise ScenarioError(
-                f"{path.name} is damaged, or not a result of adaptnet ({error})."
+                f"{path.name} is damaged, or not the result of a run ({error})."
             ) from None
         if version > FORMAT:
             raise ScenarioError(f"{path.name} has format {version}, which needs a newer adaptnet.")
-        return cls(data, SavedScenario(text, input_files(path.parent)), theory)
+        return cls(data, SavedScenario(text, input_files(path.parent)), theory, {})
 
     @property
     def notes(self) -> list[str]:
@@ -144,6 +149,7 @@ class Result:
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write a run folder. It must be new or empty."""
+        require_unchanged(self._stamps)
         folder = claim_folder(Path(folder))
         self._scenario.write(folder)
         self.write_outputs(folder)

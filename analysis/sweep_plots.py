@@ -87,8 +87,11 @@ class SweepPlots:
 
     def save(self, folder: Path) -> None:
         is_numeric = self._sweep.data[self._sweep.axes[0]].dtype.kind in "iuf"
-        for name in ("heatmap", "lines")[: 1 + is_numeric]:
-            figure = getattr(self, name)(new_axes(shown=False)).figure
-            for suffix in ("png", "pdf"):
-                with replacing(folder / f"{name}.{suffix}") as draft:
+        for name, applies in {"heatmap": True, "lines": is_numeric}.items():
+            figure = getattr(self, name)(new_axes(shown=False)).figure if applies else None
+            for path in (folder / f"{name}.png", folder / f"{name}.pdf"):
+                if figure is None:
+                    path.unlink(missing_ok=True)  # it shows an earlier grid
+                    continue
+                with replacing(path) as draft:
                     figure.savefig(draft)

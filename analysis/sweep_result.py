@@ -62,9 +62,9 @@ class Sweep:
     def of(cls, axes: dict[str, list[Any]], cells: list[xr.Dataset]) -> Self:
         dims = {key: _labels(values) for key, values in axes.items()}
         shape = tuple(map(len, dims.values()))
-        finished = _with_common_names(
-            {n: cell for n, cell in enumerate(cells) if "error" not in cell.attrs}
-        )
+        finished = {n: cell for n, cell in enumerate(cells) if "error" not in cell.attrs}
+        if "algorithms" not in axes:
+            finished = _with_common_names(finished)
         names = list(
             dict.fromkeys(
                 name for cell in finished.values() for name in cell["algorithm"].values.tolist()
@@ -160,9 +160,10 @@ class Sweep:
 
 def _labels(values: list[Any]) -> list[Any]:
     """Numbers stay numbers. Anything else becomes short, distinct text."""
-    if all(
-        isinstance(v, int | float | np.number) and not isinstance(v, bool) for v in values
-    ) and len(set(values)) == len(values):
+    numbers = [
+        v for v in values if isinstance(v, int | float | np.number) and not isinstance(v, bool)
+    ]
+    if len(set(numbers)) == len(values) and np.array(numbers).dtype.kind in "if":
         return values
     kinds = [value.get("kind") if isinstance(value, dict) else value for value in values]
     texts = [

@@ -9,11 +9,14 @@ from adaptnet.analysis.dataset import final_state
 from adaptnet.analysis.result import Result
 from adaptnet.environment.errors import ScenarioError, blame, suggest
 from adaptnet.environment.events import Event
+from adaptnet.environment.replay import RecordedSource
 from adaptnet.environment.values import Numbers
 from adaptnet.orchestrator.planning import set_up
 from adaptnet.orchestrator.run import Run
 from adaptnet.orchestrator.scenario import Scenario
 from adaptnet.scenarios import EngineLike, ScenarioLike, naming, scenario
+
+_FINE_ROUNDS = 50  # so few are recorded one by one
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Simulation:
     def __init__(self, source: ScenarioLike, engine: EngineLike = None) -> None:
         with naming(source):
             self._run = Run(set_up(scenario(source, engine=engine)))
+        self._rounds = self._run.setup.plan.rounds
         try:
             self._run.start()
         except BaseException:
@@ -62,17 +66,26 @@ class Simulation:
     @property
     def scenario(self) -> Scenario:
         """The scenario with the events injected so far."""
-        return self._run.setup.scenario
+        return self._run.setup.scenario.model_copy(update={"rounds": max(self._rounds, self.round)})
 
     def step(self, rounds: int = 1) -> None:
         """Run more rounds. Simulated data go on past the scenario's `rounds`."""
         if index(rounds) < 0:
             raise ScenarioError(f"cannot step {rounds} rounds.", "rounds")
-        target, plan = self.round + index(rounds), self._run.setup.plan
-        if target > plan.rounds:
-            longer = target if plan.source.is_recorded else max(target, 2 * plan.rounds)
-            self._run.change(self.scenario.model_copy(update={"rounds": longer}))
+        target, planned = self.round + index(rounds), self._run.setup.plan.rounds
+        if (self.round == 0 or target > planned) and (horizon := self._horizon(target)) != planned:
+            self._run.change(self._run.setup.scenario.model_copy(update={"rounds": horizon}))
         self._run.step_to(target)
+
+    def _horizon(self, target: int) -> int:
+        """The rounds to plan for. Histories are thinned over them, and a result may come early."""
+        ahead = max(2 * target, _FINE_ROUNDS)
+        if target <= self._rounds <= 2 * ahead:
+            return self._rounds
+        source = self._run.setup.plan.source
+        return (
+            max(min(ahead, source.rounds), target) if isinstance(source, RecordedSource) else ahead
+        )
 
     def inject(self, event: Mapping[str, Any]) -> None:
         """Add an event, from the next round or from a later `at`. A bad one changes nothing."""
@@ -80,9 +93,8 @@ class Simulation:
             parsed = Event.parse({"at": self.round, **event})
             if parsed.at < self.round:
                 raise ScenarioError(f"is {parsed.at}, but the next round is {self.round}.", "at")
-        self._run.change(
-            self.scenario.model_copy(update={"events": [*self.scenario.events, parsed]})
-        )
+        planned = self._run.setup.scenario
+        self._run.change(planned.model_copy(update={"events": [*planned.events, parsed]}))
 
     def agent(self, name: int | str, algorithm: str | None = None, trial: int = 0) -> AgentState:
         """The agent's state under the named algorithm, by default the first."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, closing
 from importlib.metadata import version
 from itertools import product
@@ -45,14 +45,14 @@ def sweep(
     progress = progress or Progress()
     with naming(source):
         table, folder = read_table(source)
-        axes = _axes(table.pop("sweep", {}), grid or {})
-        table = overridden(table, changes or {})
+        changes = dict(changes or {})
+        axes = _axes(table.pop("sweep", {}), grid or {}, changes)
         cells: dict[int, xr.Dataset] = {}
         scenarios: dict[int, Scenario] = {}
         for number, values in enumerate(product(*axes.values())):
             try:
                 parsed = Scenario.parse(
-                    overridden(table, dict(zip(axes, values, strict=True))), folder=folder
+                    overridden(table, changes | dict(zip(axes, values, strict=True))), folder=folder
                 )
                 scenarios[number] = scenario(parsed, engine=engine)
             except ScenarioError as error:
@@ -77,7 +77,7 @@ def sweep(
     return result
 
 
-def _axes(own: Any, given: Mapping[str, Any]) -> dict[str, list[Any]]:
+def _axes(own: Any, given: Mapping[str, Any], fixed: Container[str]) -> dict[str, list[Any]]:
     def flattened(table: Any, prefix: str) -> Iterator[tuple[str, list[Any]]]:
         if isinstance(table, Mapping):  # TOML reads an unquoted a.b as a table
             for key, value in table.items():
@@ -89,6 +89,7 @@ def _axes(own: Any, given: Mapping[str, Any]) -> dict[str, list[Any]]:
 
     with blame("sweep"):
         axes = dict(flattened(own, "")) | dict(flattened(given, ""))
+        axes = {key: values for key, values in axes.items() if key not in fixed}
         if not axes:
             raise ScenarioError('nothing varies. Add a [sweep] table, or --vary "data.dim=[2, 5]".')
         if (cells := prod(map(len, axes.values()))) > MAX_CELLS:

@@ -153,7 +153,7 @@ class Event(Kind):
 
 
 class ModelChange(Event):
-    """The vector that makes the data changes."""
+    """The vector that makes the data changes. A random walk goes on around the new one."""
 
     kind = "model-change"
 

@@ -152,9 +152,8 @@ class Partition(Event):
         return Incident(self, self.identity(), links=stage.links.numbers[crossing])
 
     def install(self, incident: Incident, world: World) -> None:
-        links = world.site.links
-        crossing = np.isin(links.numbers, incident.links)
-        world.change(world.conditions.severed, np.arange(len(links)), crossing, self.schedule)
+        links = world.site.find_links(incident.links)
+        world.change(world.conditions.severed, links, 1, self.schedule)
         world.has_link_faults = True
 
 

@@ -235,12 +235,12 @@ class Signals(Recorded):
             past = transform(targets, *steps)
         shifts = self.difference or self.center
         offset = delayed(past.offset, np.nan if shifts else 0)[rows]
-        unit = delayed(past.unit, 1)[rows]
+        unit = delayed(past.unit, np.nan if self.scale else 1)[rows]
         return Recording(
             d=(targets[rows] - offset) / unit,
             x=inputs,
             offset=np.nan_to_num(offset) if shifts else None,
-            unit=unit if self.scale else None,
+            unit=np.nan_to_num(unit, nan=1) if self.scale else None,
             last_value=delayed(held(targets))[rows],
             times=None if series.times is None else series.times[rows],
             notes=series.notes,

@@ -97,7 +97,10 @@ class Noisy(Synthetic):
     impulses: Impulses | None = None
     """Impulsive noise."""
     walk_var: float = Field(0.0, ge=0, lt=1e100)
-    """The variance of the step that each entry of the model takes in every round."""
+    """The variance of the step that each entry of the model takes in every round.
+
+    The walk so far is added to whichever model is in force, so `model-change` moves its origin.
+    """
 
 
 class Linear(Noisy, Gaussian):

@@ -6,6 +6,9 @@ import numpy as np
 
 from adaptnet.environment.values import Floats, Numbers
 
+_READINGS_FOR_A_UNIT = 5
+_ROUNDING = 1e-12  # of the readings themselves, below which a spread is none
+
 
 @dataclass(frozen=True)
 class Transformed:
@@ -13,7 +16,7 @@ class Transformed:
 
     value: Floats  # finite
     offset: Floats  # NaN while there is no reading to start from
-    unit: Floats
+    unit: Floats  # NaN while it is not known
 
 
 def held(values: Numbers) -> Numbers:
@@ -40,8 +43,12 @@ def transform(signal: Floats, difference: bool, center: bool, scale: bool) -> Tr
         offset, value = offset + (np.nan_to_num(mean) if difference else mean), value - mean
     if scale:
         spread = _running_spread(observed) if center else np.sqrt(_running_mean(observed**2))
-        unit = np.where(spread > 0, spread, 1.0)
-    return Transformed(np.nan_to_num(value / unit), offset, unit)
+        varies = spread > _ROUNDING * np.fmax.accumulate(abs(signal))
+        unit = np.where(varies, spread, np.nan)
+        value = value / unit
+        # The next reading is no part of this unit, and a few may be alike by chance.
+        unit[np.cumsum(~np.isnan(observed), axis=0) < _READINGS_FOR_A_UNIT] = np.nan
+    return Transformed(np.nan_to_num(value), offset, unit)
 
 
 def _running_mean(values: Floats) -> Floats:

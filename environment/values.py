@@ -39,7 +39,7 @@ def as_array(value: Any, info: ValidationInfo) -> Numbers:
     try:
         if isinstance(value, dict) and set(value) == {"npy"}:
             value = np.load(existing_file(Path(value["npy"]), info), allow_pickle=False)
-        return np.asarray(value)
+        return np.array(value)  # a copy, since the caller may go on to change theirs
     except ScenarioError:
         raise
     except (ValueError, EOFError) as error:

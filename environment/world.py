@@ -87,6 +87,7 @@ class World:
         )
         self.model = self.reference = zeros(agents, size)  # what makes d; what MSD is taken against
         self.noise_std = zeros(agents)
+        self.limits = zeros(2)  # for scoring: past this deviation or this error, a trial diverged
 
         self._undoing: list[Step] = []
         self.changes: list[Step] = []

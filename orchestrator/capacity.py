@@ -41,7 +41,7 @@ def require_memory(scenario: Scenario, agents: int, links: int, size: int, round
     )
     link_vectors += len(algorithms) * any(isinstance(event, LinkNoise) for event in scenario.events)
     held = (
-        len(algorithms) * (2 * agents * (size + 4) + 5 * links + sum(delays.values()))
+        len(algorithms) * (2 * agents * (size + 4) + 6 * links + sum(delays.values()))
         + link_vectors * links * size
     )
     # State is there twice when it is gathered for a checkpoint or the result.

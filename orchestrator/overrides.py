@@ -25,11 +25,16 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 def overridden(table: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A changed copy. A list's items are chosen by position, or all by `*` or by no index."""
-    for key, value in changes.items():
+    # A table comes before the keys inside it, which it would otherwise overwrite.
+    for key, value in sorted(changes.items(), key=lambda change: _depth(change[0])):
         if not _KEY.fullmatch(key):
             raise ScenarioError("is not a key like data.dim or algorithms[0].step_size.", key)
         table = _assign(table, re.findall(r"[\w*-]+", key), value, key)
     return table
+
+
+def _depth(key: str) -> tuple[int, bool]:
+    return len(re.findall(r"[a-zA-Z][\w-]*", key)), key[-1:] in tuple("]*0123456789")
 
 
 def _assign(holder: Any, path: list[str], value: Any, key: str) -> Any:
@@ -39,6 +44,8 @@ def _assign(holder: Any, path: list[str], value: Any, key: str) -> Any:
     if isinstance(holder, Settings):
         holder = as_table(holder)
     if isinstance(holder, list | tuple):
+        if not holder:
+            raise ScenarioError("there is nothing to change: the list is empty.", key)
         if not head.isdigit():
             return [_assign(item, rest if head == "*" else path, value, key) for item in holder]
         if int(head) >= len(holder):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from adaptnet.agents.algorithm import Recipe
 from adaptnet.agents.plan import Cadence, Plan
 from adaptnet.environment.errors import ScenarioError, blame
-from adaptnet.environment.events import Incident, NoiseChange, Stage
+from adaptnet.environment.events import Incident, ModelChange, NoiseChange, Stage
 from adaptnet.environment.faults import LinkUp, Rewiring, link_numbers
 from adaptnet.environment.links import Links
 from adaptnet.environment.recorded import Samples, Signals
@@ -17,10 +17,11 @@ from adaptnet.environment.replay import RecordedSource
 from adaptnet.environment.source import Source
 from adaptnet.environment.synthetic import Linear, Synthetic
 from adaptnet.environment.topology import Topology
-from adaptnet.environment.values import Integers, spread
+from adaptnet.environment.values import Integers, Numbers, spread
 from adaptnet.kernels.trials import Trials
 from adaptnet.orchestrator.capacity import require_memory
 from adaptnet.orchestrator.recipes import add_baselines, make_recipes
+from adaptnet.orchestrator.saving import Stamps, stamps_of
 from adaptnet.orchestrator.scenario import Scenario
 
 DIVERGENCE_RATIO = 1e12
@@ -38,6 +39,7 @@ class Setup:
     names: list[str]  # of the scenario's own algorithms
     baselines: dict[str, str]  # where no model is known: each one's noncooperative twin
     notes: list[str]
+    stamps: Stamps
 
     @property
     def recipes(self) -> tuple[Recipe, ...]:
@@ -46,6 +48,7 @@ class Setup:
 
 def set_up(scenario: Scenario, earlier: Setup | None = None) -> Setup:
     """`earlier` lends its network and data, when only events or rounds have changed."""
+    stamps = earlier.stamps if earlier else stamps_of(scenario)
     topology, source = (
         (earlier.topology, earlier.plan.source) if earlier else _network_and_data(scenario)
     )
@@ -67,7 +70,7 @@ def set_up(scenario: Scenario, earlier: Setup | None = None) -> Setup:
         source=source,
         recipes=tuple(recipes),
         incidents=incidents,
-        **_divergence_limits(source, recipes, incidents),
+        limits=_divergence_limits(source, recipes, incidents),
     )
     notes = [
         *topology.notes,
@@ -78,7 +81,7 @@ def set_up(scenario: Scenario, earlier: Setup | None = None) -> Setup:
         for n, e in enumerate(scenario.events)
         if e.at >= rounds
     ]
-    return Setup(scenario, topology, plan, names, baselines, notes)
+    return Setup(scenario, topology, plan, names, baselines, notes, stamps)
 
 
 def _network_and_data(scenario: Scenario) -> tuple[Topology, Source]:
@@ -173,15 +176,23 @@ def _cadence(rounds: int, trials: int, links: Links, algorithms: int, source: So
 
 def _divergence_limits(
     source: Source, recipes: list[Recipe], incidents: tuple[Incident, ...]
-) -> dict[str, float]:
-    vectors = [source.model, *(r.initial for r in recipes), *(i.vectors for i in incidents)]
-    sizes = [float((abs(v) ** 2).sum(1).max()) for v in vectors if v is not None]
-    sizes += [recipe.initial_var * source.dim for recipe in recipes]
-    power = float(source.regressor_var.max()) or 1.0
-    noises = [event.noise_var for i in incidents if isinstance(event := i.event, NoiseChange)]
-    target = max(source.scale, power * max(sizes), *noises) or 1.0
-    deviation = DIVERGENCE_RATIO * max(*sizes, target / power)
-    return {
-        "deviation_limit": 1e199 if source.model is None else deviation,
-        "error_limit": DIVERGENCE_RATIO * target,
-    }
+) -> dict[int, tuple[float, float]]:
+    """They follow the scale of the problem, which a change of model or noise may raise."""
+
+    def size2(*vectors: Numbers | None) -> float:
+        return max((float((abs(v) ** 2).sum(1).max()) for v in vectors if v is not None), default=0)
+
+    def limits(size: float, scale: float) -> tuple[float, float]:
+        target = max(scale, power * size) or 1.0
+        deviation = 1e199 if source.model is None else DIVERGENCE_RATIO * max(size, target / power)
+        return deviation, DIVERGENCE_RATIO * target
+
+    power, scale = float(source.regressor_var.max()) or 1.0, source.scale
+    size = max(max(size2(source.model, r.initial), r.initial_var * source.dim) for r in recipes)
+    by_round = {0: limits(size, scale)}
+    for incident in incidents:
+        if isinstance(event := incident.event, ModelChange | NoiseChange):
+            size = max(size, size2(incident.vectors))
+            scale = max(scale, event.noise_var if isinstance(event, NoiseChange) else 0)
+            by_round[event.at] = limits(size, scale)
+    return by_round

@@ -23,6 +23,28 @@ _INLINE_VALUES = 400
 _LIST_OF_SCALARS = re.compile(r'\[\n((?: +[\w"-].*,\n)+) *\]')  # tomli-w gives each a line
 
 
+Stamps = dict[Path, tuple[int, int]]  # each input file's size, and when it was changed
+
+
+def stamps_of(value: Any) -> Stamps:
+    """For the files that some settings name."""
+    if isinstance(value, Path):
+        return {value: (value.stat().st_size, value.stat().st_mtime_ns)} if value.exists() else {}
+    if isinstance(value, Settings):
+        value = list(vars(value).values())
+    parts = value if isinstance(value, list) else ()
+    return {path: stamp for part in parts for path, stamp in stamps_of(part).items()}
+
+
+def require_unchanged(stamps: Stamps) -> None:
+    for path, stamp in stamps.items():
+        if stamps_of(path) != {path: stamp}:
+            raise ScenarioError(
+                f"{path} has changed since the run read it, so a folder would not replay the run. "
+                'Use export("result.nc") to keep the result alone.'
+            )
+
+
 def as_table(settings: Settings, defaults: bool = False) -> dict[str, Any]:
     """The keys that were given, and with `defaults` those that default to a number or a word."""
     table = {"kind": settings.kind} if isinstance(settings, Kind) else {}

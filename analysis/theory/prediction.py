@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,8 @@ from adaptnet.analysis.theory.steady import (
     surely_stable,
 )
 from adaptnet.environment.events import ModelChange
-from adaptnet.orchestrator.planning import Setup
+from adaptnet.environment.synthetic import NoisySource
+from adaptnet.orchestrator.planning import DIVERGENCE_RATIO, Setup
 
 _QUICK_S = 0.3  # for all algorithms together
 _QUICK_SHARES = 8  # a smaller share would buy nobody anything
@@ -56,7 +57,7 @@ _NEED_STABILITY = ("series_msd", "first_order_msd", "excess_risk", "convergence_
 
 
 @dataclass
-class _Findings:
+class _Outcome:
     values: dict[str, Any] = field(default_factory=dict)
     approximation: str = ""
     failures: list[NoPredictionError] = field(default_factory=list)
@@ -97,48 +98,51 @@ def predict_setup(setup: Setup, quick: bool = False) -> xr.Dataset:
         for name in _VARIABLES
     }
     variables |= {
-        "approximation": ("algorithm", [findings.approximation for findings in found]),
-        "why_not": ("algorithm", [findings.why_not for findings in found]),
+        "approximation": ("algorithm", [outcome.approximation for outcome in found]),
+        "why_not": ("algorithm", [outcome.why_not for outcome in found]),
         "algebraic_connectivity": _connectivity(plan, quick),
     }
     return xr.Dataset(variables, coordinates)
 
 
-def _variable(name: str, found: list[_Findings], sizes: dict[str, int]) -> tuple[Any, ...]:
+def _variable(name: str, found: list[_Outcome], sizes: dict[str, int]) -> tuple[Any, ...]:
     dims, meaning = _VARIABLES[name]
     shape = [sizes[dim] for dim in dims]
-    rows = [np.broadcast_to(findings.values.get(name, np.nan), shape) for findings in found]
-    known = any(name in findings.values for findings in found)
+    rows = [np.broadcast_to(outcome.values.get(name, np.nan), shape) for outcome in found]
+    known = any(name in outcome.values for outcome in found)
     values = np.array(rows, float) if known else np.broadcast_to(np.nan, (len(found), *shape))
     return ("algorithm", *dims), values, {"long_name": meaning}
 
 
 def _connectivity(plan: Plan, quick: bool) -> tuple[Any, ...]:
-    findings, value = _Findings(), np.nan
+    outcome, value = _Outcome(), np.nan
     budget = Budget(_QUICK_S / 10, _QUICK_ADVICE) if quick else Budget(_FULL_S)
-    with findings.attempt():
+    with outcome.attempt():
         value = algebraic_connectivity(plan.links.subset(plan.initially_up), budget)
-    return (), value, {"why_not": findings.why_not}
+    return (), value, {"why_not": outcome.why_not}
 
 
-def _predict(recipe: Recipe, plan: Plan, budget: Budget) -> _Findings:
-    findings = _Findings(_sampling(recipe, plan))
-    with findings.attempt():
+def _predict(recipe: Recipe, plan: Plan, budget: Budget) -> _Outcome:
+    outcome = _Outcome(_sampling(recipe, plan))
+    with outcome.attempt():
         problem = problem_of(recipe, plan, budget)
-        findings.approximation = problem.approximation
-        findings.values["gamma2"] = recipe.step_size**2 * problem.moments.gradient_noise
+        outcome.approximation = problem.approximation
+        outcome.values["gamma2"] = recipe.step_size**2 * problem.moments.gradient_noise
         known_stable = surely_stable(problem, budget)
-        with findings.attempt():
+        with outcome.attempt():
             influence = influence_in(problem, budget)
-            findings.values["perron"] = influence.perron
-            findings.values |= first_order(problem, influence, budget)._asdict()
-        with findings.attempt():
+            outcome.values["perron"] = influence.perron
+            outcome.values |= first_order(problem, influence, budget)._asdict()
+        with outcome.attempt():
             recursion = Recursion(problem, problem.weights, budget)
-            with findings.attempt():
-                _steady_state(problem, recursion, known_stable, findings.values, budget)
-            _curves(problem, recursion, plan.rounds, findings.values, budget)
-        _judge_stability(findings, known_stable or "steady_msd" in findings.values)
-    return findings
+            with outcome.attempt():
+                _steady_state(problem, recursion, known_stable, outcome.values, budget)
+            _curves(problem, recursion, plan.rounds, outcome.values, budget)
+        if problem.warmup[0]:
+            with outcome.attempt():
+                _survive_warmup(problem, outcome.values, budget)
+        _judge_stability(outcome, known_stable or "steady_msd" in outcome.values)
+    return outcome
 
 
 def _steady_state(
@@ -168,19 +172,31 @@ def _curves(
     values["msd"], values["emse"] = learning_curves(problem, recursion, rounds, budget)
 
 
-def _judge_stability(findings: _Findings, shown_stable: bool) -> None:
+def _survive_warmup(problem: Problem, values: dict[str, Any], budget: Budget) -> None:
+    """Its weights may be unstable where the final ones are not."""
+    if surely_stable(replace(problem, weights=problem.warmup[1]), budget):
+        return
+    curve = values.get("msd", np.full(1, np.nan))[: problem.warmup[0]]
+    if not curve.max() <= DIVERGENCE_RATIO * curve[0]:
+        for name in ("steady_msd", "steady_emse", "agent_msd"):
+            values.pop(name, None)
+        if "msd" in values:
+            raise UnstableError("Its error explodes during the warm-up.")
+
+
+def _judge_stability(outcome: _Outcome, shown_stable: bool) -> None:
     """Small-step formulas give finite numbers for unstable algorithms too, so withhold them."""
-    unstable, undamped = findings.failed_as(UnstableError), findings.failed_as(UndampedError)
+    unstable, undamped = outcome.failed_as(UnstableError), outcome.failed_as(UndampedError)
     if unstable or undamped or not shown_stable:
         for name in _NEED_STABILITY:
-            findings.values.pop(name, None)
+            outcome.values.pop(name, None)
     if not (unstable or undamped or shown_stable):
-        findings.failures.append(
+        outcome.failures.append(
             NoPredictionError("Steps this large may be unstable, so no steady state is given.")
         )
     # The stability of an approximation says nothing certain about the algorithm.
-    elif not findings.approximation and (unstable or not undamped):
-        findings.values["stable"] = not unstable
+    elif not outcome.approximation and (unstable or not undamped):
+        outcome.values["stable"] = not unstable
 
 
 def _sampling(recipe: Recipe, plan: Plan) -> dict[str, Any]:
@@ -193,7 +209,19 @@ def _sampling(recipe: Recipe, plan: Plan) -> dict[str, Any]:
         return values
     if isinstance(sampling, RandomSampling):
         return {"sampled_min": sampling.count, "sampled_max": sampling.count}
-    if isinstance(sampling, AdaptiveSampling) and noise is not None:
+    if isinstance(sampling, AdaptiveSampling) and noise is not None and _ends_at_the_noise(plan):
         duty = np.minimum(noise / sampling.beta, 1)
         values |= {"sampled_min": agents * duty.min(), "sampled_max": agents * duty.max()}
     return values
+
+
+def _ends_at_the_noise(plan: Plan) -> bool:
+    """Whether all agents come to share one model that stands still."""
+    source = plan.source
+    if not isinstance(source, NoisySource) or source.walk_var:
+        return False
+    changes = [i for i in plan.incidents if isinstance(i.event, ModelChange)]
+    models = [source.model, *(incident.vectors for incident in changes)]
+    return all(len(i.agents) == plan.links.agents and not i.event.on for i in changes) and all(
+        model is not None and (model == model[0]).all() for model in models
+    )
