@@ -158,7 +158,18 @@ def plugin_step(
             where = f"agent {owners[items[0]]}" + f" or one of the {len(items) - 1} after it" * (
                 len(items) > 1
             )
-            trace = "".join(traceback.format_exception(error)).rstrip()
-            raise RunError(f"{plugin} failed at {where} in round {now}:\n{trace}") from error
+            trace = _from_the_users_code(error)
+            raise RunError(f"{plugin} failed at {where} in round {now}:\n{trace}") from None
 
     return Step(run)
+
+
+def _from_the_users_code(error: Exception) -> str:
+    frames = error.__traceback__
+    while frames and frames.tb_next and _is_ours(frames.tb_frame.f_globals):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+
+
+def _is_ours(names: Mapping[str, Any]) -> bool:
+    return str(names.get("__name__")).startswith("adaptnet.")

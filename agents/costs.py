@@ -1,6 +1,6 @@
 """What an agent minimizes, and the adaptation step that follows from it."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -33,6 +33,8 @@ class Cost(Kind):
 
     A plug-in sets `kind` and writes `gradient` in NumPy. A compiled cost overrides `adapt`.
     """
+
+    takes_plugins: ClassVar[bool] = True
 
     def gradient(self, w: Numbers, u: Numbers, d: Numbers) -> Numbers:
         """A stochastic gradient [trial, agent, dim] at w, from samples u and d [trial, agent]."""

@@ -121,7 +121,8 @@ class Charts:
             Series(label, n, errors[n], None, decibels(self._predicted(f"agent_{name}", label)))
             for n, label in self._chosen()
         ]
-        return self._over_agents(f"Steady-state {name.upper()} (dB)", series)
+        chart = self._over_agents(f"Steady-state {name.upper()} (dB)", series)
+        return replace(chart, theory_label=self._theory_label(series))
 
     def profiles(self) -> Chart:
         powers = {"regressor power": "regressor_var", "noise power": "noise_var"}
@@ -156,7 +157,18 @@ class Charts:
             theory = [decibels(thin(c, self.points)) for c in self._predicted_curve(name, label)]
             band = self._band(mean, n) if name == "msd" else None
             series.append(Series(label, n, decibels(mean), band, theory))
-        return Chart("Round", f"{name.upper()} (dB)", self._rounds(), series, top=self._top(series))
+        chart = Chart("Round", f"{name.upper()} (dB)", self._rounds(), series)
+        return replace(chart, top=self._top(series), theory_label=self._theory_label(series))
+
+    def _theory_label(self, series: list[Series]) -> str:
+        loose = [
+            bool(self.theory["approximation"].sel(algorithm=s.name).item())
+            for s in series
+            if len(s.theory)
+        ]
+        if not any(loose):
+            return "theory"
+        return "approximate theory" if all(loose) else "theory (some approximate)"
 
     @np.errstate(all="ignore")
     def _band(self, mean: Floats, number: int) -> tuple[Floats, Floats] | None:

@@ -21,9 +21,14 @@ _THEORY = {"color": "black", "linewidth": 0.7, "linestyle": (0, (4, 2)), "zorder
 
 
 def draw_chart(ax: Axes, chart: Chart, bands: bool) -> Axes:
-    entries: Entries = [
-        (_draw_series(ax, chart, series, bands), series.name) for series in chart.series
-    ]
+    entries: Entries = [(_draw_series(ax, chart, series), series.name) for series in chart.series]
+    # After all curves, since a user's own ax.legend(names) goes by the order of drawing.
+    for series in chart.series:
+        if bands and series.band:
+            color = style_of(series.style)["color"]
+            ax.fill_between(
+                chart.x, *map(_finite, series.band), color=color, alpha=0.2, linewidth=0
+            )
     predicted = [values for series in chart.series for values in series.theory]
     style = {**_THEORY, "linestyle": "", "marker": "_"} if chart.x_kind == "agent" else _THEORY
     lines = [ax.plot(chart.x, _finite(values), **style)[0] for values in predicted]
@@ -42,16 +47,13 @@ def draw_chart(ax: Axes, chart: Chart, bands: bool) -> Axes:
     return ax
 
 
-def _draw_series(ax: Axes, chart: Chart, series: Series, bands: bool) -> Line2D:
+def _draw_series(ax: Axes, chart: Chart, series: Series) -> Line2D:
     style = style_of(series.style) | {"linewidth": 1.0, "markersize": 3, "markeredgewidth": 0}
     if chart.x_kind == "agent":
         style |= {"linestyle": "", "markersize": 4 if len(chart.x) <= _AGENTS_NAMED else 2.5}
     elif (step := len(chart.x) // 8) > 1:
         # Staggered, so that curves that lie on each other all show.
         style["markevery"] = (int((0.3 + 0.38 * (series.style or 0)) % 1 * step), step)
-    if bands and series.band:
-        low, high = map(_finite, series.band)
-        ax.fill_between(chart.x, low, high, color=style["color"], alpha=0.2, linewidth=0)
     return ax.plot(chart.x, _finite(series.y), label=series.name, **style)[0]
 
 

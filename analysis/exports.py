@@ -1,5 +1,6 @@
 """A result in other programs' formats. Users' names stay text in each of them."""
 
+import textwrap
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,27 @@ import xarray as xr
 
 from adaptnet.analysis.scores import HEADINGS, scores
 from adaptnet.environment.errors import ScenarioError
+from adaptnet.environment.values import Numbers
 
 _THEORY_GROUP = "theory"
 _MAT_VARIABLE_BYTES = 2**31
 # pandas leaves these alone, and LaTeX's default font encoding prints them as other signs.
-_LATEX_SIGNS = str.maketrans({"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"})
+_LATEX_SIGNS = {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+# pdfLaTeX stops at a Greek letter, and this field's names are full of them.
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathit{o} pi rho "
+    "varsigma sigma tau upsilon phi chi psi omega "
+    "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+_LATEX = str.maketrans(
+    _LATEX_SIGNS
+    | {
+        letter: f"$\\{name}$"
+        for letter, name in zip(
+            [*map(chr, range(0x3B1, 0x3CA)), *"ΓΔΘΛΞΠΣΦΨΩ"], _GREEK.split(), strict=True
+        )
+    }
+)
 
 
 def write_netcdf(data: xr.Dataset, theory: xr.Dataset | None, path: Path) -> None:
@@ -46,26 +63,34 @@ def spelled(value: float, score: str) -> str:
     if np.isnan(value):
         return ""
     if score.startswith("rmse"):
-        return f"{value:#.4g}"
+        return f"{value:#.4g}".removesuffix(".")
     if score.endswith("_db"):
         return f"{value:.2f}" if score == "msd_ci_db" else f"{value:.1f}"
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def write_latex(summary: pd.DataFrame, path: Path) -> None:
-    """A tabular for the booktabs package, with the algorithms across, so that it fits a page."""
+    """A tabular for the booktabs package, with a row per algorithm."""
     table = readable(summary).rename_axis(index=None)
-    table = table.T if len(table) <= table.shape[1] else table
-    styler = table.style.format(lambda cell: cell.replace("-", "$-$").replace("inf", r"$\infty$"))
-    for axis in (0, 1):
-        # In braces, a leading [ or * is not an option of the line break before it.
-        styler.format_index(_braced, escape="latex", axis=axis)
+    styler = table.style.format(_as_number)
+    styler.format_index(_braced, escape="latex", axis=0)
+    styler.format_index(_stacked, escape="latex", axis=1)
     columns = "l" + "r" * table.shape[1]
     path.write_text(styler.to_latex(hrules=True, column_format=columns), encoding="utf-8")
 
 
+def _as_number(cell: str) -> str:
+    return cell.replace("-", "$-$").replace("inf", r"$\infty$") or "--"
+
+
 def _braced(name: str) -> str:
-    return f"{{{' '.join(name.split()).translate(_LATEX_SIGNS)}}}"
+    """In braces, a leading [ or * is not an option of the line break before it."""
+    return f"{{{' '.join(name.split()).translate(_LATEX)}}}"
+
+
+def _stacked(heading: str) -> str:
+    lines = r"\\".join(textwrap.wrap(heading, 8, break_long_words=False))
+    return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{lines}\end{{tabular}}"
 
 
 def write_mat(data: xr.Dataset, theory: xr.Dataset, path: Path) -> None:
@@ -81,9 +106,12 @@ def write_mat(data: xr.Dataset, theory: xr.Dataset, path: Path) -> None:
 
 
 def _arrays(data: xr.Dataset) -> dict[str, Any]:
-    """Text and dates become cell arrays of text."""
-    arrays = {str(name): variable.values for name, variable in data.variables.items()}
-    return {
-        name: np.asarray(values.astype(str), object) if values.dtype.kind in "UOMT" else values
-        for name, values in arrays.items()
-    }
+    return {str(name): _for_matlab(variable.values) for name, variable in data.variables.items()}
+
+
+def _for_matlab(values: Numbers) -> Numbers:
+    if values.dtype.kind in "UOMT":
+        return np.asarray(values.astype(str), object)  # a cell array of text
+    # MATLAB rounds whatever is computed from an integer. Only long names need to stay one.
+    is_count = values.dtype.kind in "iu" and abs(values).max(initial=0) < 2**53
+    return values.astype(float) if is_count else values

@@ -9,9 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from adaptnet.analysis import timeline
-from adaptnet.analysis.trust import Graph, Trust, members
+from adaptnet.analysis.levels import is_still_falling
+from adaptnet.analysis.trust import Flags, Graph, Trust, members
 from adaptnet.analysis.wording import agents_named, counted, listed
 
+STILL_FALLING = "the MSD is still falling at the end, so it is no steady state. Run more rounds."
 _GROUPS_SPELLED = 4
 _RECOVERIES_SPELLED = 5
 
@@ -21,7 +23,15 @@ def findings(data: xr.Dataset, summary: pd.DataFrame) -> list[str]:
     graph, said_of = Graph.of(data), defaultdict(list)
     for number, (name, row) in enumerate(summary.iterrows()):
         trust = Trust.at_end(data, graph, number)
-        for sentence in (*_troubles(data, row), *_verdicts(data, trust), *_recovery(data, row)):
+        unsettled = [STILL_FALLING] * (
+            "msd" in data and is_still_falling(data["msd"].values[number])
+        )
+        for sentence in (
+            *_troubles(data, row),
+            *_verdicts(data, trust),
+            *_recovery(data, row),
+            *unsettled,
+        ):
             said_of[sentence].append(name)
     return [
         *_winner(summary),
@@ -49,11 +59,21 @@ def _verdicts(data: xr.Dataset, trust: Trust) -> Iterator[str]:
     if trust.cut.any():
         yield from _cut_off(trust)
         yield from _groups(trust)
-    # The timeline decides only whether this is worth saying.
-    if data["intruder"].any() and not trust.mostly(trust.cut_off).any():
-        yield (
-            "nobody is cut off." if not trust.cut_off.any() else "in most trials nobody is cut off."
-        )
+    if data["intruder"].any():
+        yield from _against_the_truth(trust, data["intruder"].values)
+
+
+def _against_the_truth(trust: Trust, intruded: Flags) -> Iterator[str]:
+    """The weights give the verdict. Only here is it held against who the intruders were."""
+    cut_off, labels = trust.mostly(trust.cut_off), trust.graph.labels
+    if not cut_off.any():
+        yield f"{'in most trials ' * bool(trust.cut_off.any())}nobody is cut off at the end."
+        return
+    if wronged := labels[cut_off & ~intruded].tolist():
+        yield f"{agents_named(wronged)} never intruded."
+    if missed := labels[intruded & ~cut_off].tolist():
+        verb = "is" if len(missed) == 1 else "are"
+        yield f"{agents_named(missed)} intruded, and {verb} not cut off at the end."
 
 
 def _cut_off(trust: Trust) -> Iterator[str]:
@@ -112,7 +132,9 @@ def _winner(summary: pd.DataFrame) -> Iterator[str]:
         return
     name = summary["rmse"].idxmin()
     best = summary.loc[name]
-    sentence = f"{name} has {'the lowest' if len(summary) > 1 else 'an'} RMSE: {best['rmse']:.4g}."
+    sentence = (
+        f"{name} has {'the lowest RMSE:' if len(summary) > 1 else 'an RMSE of'} {best['rmse']:.4g}."
+    )
     rivals = {"rmse_alone": "Without cooperation it", "rmse_last_value": "Repeating the last value"}
     for column, rival in rivals.items():
         if column in best and best[column] != best["rmse"]:

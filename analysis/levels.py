@@ -8,6 +8,8 @@ import xarray as xr
 from adaptnet.environment.values import Floats
 
 SETTLED_DB = 1.0
+_LEVEL_DB = 0.3  # a fall over the last tenth that no longer matters
+_STRETCHES = 8
 
 
 @np.errstate(all="ignore")
@@ -70,6 +72,17 @@ def rounds_to_reach(curve: Floats, level: float) -> float:
         return np.nan
     excess = np.nan_to_num(decibels(curve / level) - SETTLED_DB, neginf=-300, posinf=300)
     return float(np.argmax(np.append(0, excess.cumsum())))
+
+
+@np.errstate(all="ignore")
+def is_still_falling(curve: Floats) -> bool:
+    """Whether it falls all through its last fifth, as noise does not, and has not leveled off."""
+    if len(curve) < _STRETCHES:
+        return False
+    last_fifth = curve[-max(len(curve) // 5, _STRETCHES) :]
+    steps = decibels([stretch.mean() for stretch in np.array_split(last_fifth, _STRETCHES)])
+    fall, late_fall = decibels(curve[0]) - steps[-1], steps[_STRETCHES // 2 - 1] - steps[-1]
+    return bool((np.diff(steps) < 0).all() and late_fall > min(_LEVEL_DB, fall / 20))
 
 
 @np.errstate(all="ignore")

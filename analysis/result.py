@@ -1,7 +1,7 @@
 """The result of a run: its dataset, and the ways to read and keep it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 import xarray as xr
 
-from adaptnet.analysis import exports, scores
+from adaptnet.analysis import exports
 from adaptnet.analysis.dataset import FORMAT, dataset_of
 from adaptnet.analysis.findings import findings
+from adaptnet.analysis.scores import compare, summary
 from adaptnet.analysis.trust import Graph, Trust, algorithm_number, members
 from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.values import Label
@@ -96,7 +97,7 @@ class Result:
 
     def summary(self) -> pd.DataFrame:
         """A row of scores per algorithm, without the columns that do not apply."""
-        return scores.summary(self.data)
+        return summary(self.data)
 
     def findings(self) -> list[str]:
         """What happened, in plain sentences."""
@@ -104,7 +105,7 @@ class Result:
 
     def compare(self, baseline: str) -> pd.DataFrame:
         """Each algorithm's error minus the baseline's in dB, with a paired 95% interval."""
-        return scores.compare(self.data, baseline)
+        return compare(self.data, baseline)
 
     def cut_off(self, algorithm: str | None = None, trial: int | None = None) -> list[Label]:
         """The agents to whom no neighbor listens at the end, judged from the weights alone.
@@ -124,11 +125,14 @@ class Result:
         number = algorithm_number(self.data, algorithm)
         return Trust.at_end(self.data, Graph.of(self.data), number, trial)
 
-    def export(self, path: str | PathLike[str]) -> Path:
-        """Write the summary (.csv, .tex), the data (.nc, .mat) or the report (.html)."""
+    def export(self, path: str | PathLike[str], scores: Sequence[str] | None = None) -> Path:
+        """Write the summary (.csv, .tex), the data (.nc, .mat) or the report (.html).
+
+        `scores` chooses the summary's columns.
+        """
         writers: dict[str, Callable[[Path], object]] = {
-            ".csv": lambda file: exports.write_csv(self.summary(), file),
-            ".tex": lambda file: exports.write_latex(self.summary(), file),
+            ".csv": lambda file: exports.write_csv(summary(self.data, scores), file),
+            ".tex": lambda file: exports.write_latex(summary(self.data, scores), file),
             ".nc": lambda file: exports.write_netcdf(self.data, self.theory, file),
             ".mat": lambda file: exports.write_mat(self.data, self.theory, file),
             ".html": lambda file: file.write_text(self._report(), encoding="utf-8"),

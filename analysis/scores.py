@@ -1,5 +1,6 @@
 """Numbers that sum up each algorithm. docs/results.md defines them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import xarray as xr
 from adaptnet.analysis import levels, timeline
 from adaptnet.analysis.levels import decibels, mean_of_frames, mean_of_known, steady
 from adaptnet.analysis.trust import Graph, Trust, algorithm_number
+from adaptnet.environment.errors import ScenarioError, suggest
 from adaptnet.environment.values import Floats
 
 HEADINGS = {
@@ -58,9 +60,23 @@ def scores(data: xr.Dataset) -> xr.Dataset:
     )
 
 
-def summary(data: xr.Dataset) -> pd.DataFrame:
-    """The scores, without those that say nothing about this run."""
-    table = scores(data).to_dataframe().dropna(axis="columns", how="all")
+def require_score(name: str) -> str:
+    if name not in HEADINGS:
+        raise ScenarioError(f'is "{name}". {suggest(name, HEADINGS)}', "score")
+    return name
+
+
+def summary(data: xr.Dataset, chosen: Sequence[str] | None = None) -> pd.DataFrame:
+    """The chosen scores, or else those that say something about this run."""
+    table = scores(data).to_dataframe()
+    if chosen:
+        return table[[require_score(name) for name in dict.fromkeys(chosen)]]
+    # That something never happened is worth a column, if it could have.
+    awaited = {
+        "rounds_to_cut_off": bool(data["intruder"].any()),
+        "rounds_to_recover": "msd" in data and len(timeline.changes(data)) > 0,
+    }
+    table = table[[name for name in table if awaited.get(name) or table[name].notna().any()]]
     usual = {"rejected": 0, "diverged_trials": 0}
     if not data["intruder"].any():
         usual["honest_links_cut"] = 0

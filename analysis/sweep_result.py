@@ -10,8 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from adaptnet.analysis.exports import write_csv, write_netcdf
-from adaptnet.analysis.scores import HEADINGS, scores
-from adaptnet.environment.errors import ScenarioError, suggest
+from adaptnet.analysis.findings import STILL_FALLING
+from adaptnet.analysis.levels import is_still_falling
+from adaptnet.analysis.scores import require_score, scores
+from adaptnet.analysis.wording import listed
+from adaptnet.environment.errors import ScenarioError
 from adaptnet.orchestrator.saving import replacing
 
 if TYPE_CHECKING:
@@ -121,9 +124,7 @@ class Sweep:
         return table.to_dataframe([*self.axes, "algorithm"]).dropna(axis=1, how="all")
 
     def score(self, name: str) -> xr.DataArray:
-        if name not in HEADINGS:
-            raise ScenarioError(f'is "{name}". {suggest(name, HEADINGS)}', "score")
-        return self.data[name]
+        return self.data[require_score(name)]
 
     def table(self, score: str | None = None) -> pd.DataFrame:
         """One score, with a row per algorithm and a column per cell."""
@@ -135,11 +136,22 @@ class Sweep:
     def findings(self) -> list[str]:
         found = [f"Failed at {cell}: {error}" for cell, error in self.failures.items()]
         diverged = self.data["diverged_at"].to_series() if "diverged_at" in self.data else {}
-        return found + [
+        found += [
             f"{index[-1]} diverged at {self._name(index[:-1])}, in round {now:.0f}."
             for index, now in diverged.items()
             if now >= 0
         ]
+        if "msd" in self.data:
+            cells = self.data["error"].to_series().index
+            curves = self.data["msd"].values.reshape(len(cells), -1, self.data.sizes["round"])
+            unsettled = [
+                f"{name} at {self._name(cell)}"
+                for cell, of_cell in zip(cells, curves, strict=True)
+                for name, curve in zip(self.data["algorithm"].values, of_cell, strict=True)
+                if is_still_falling(curve[~np.isnan(curve)])
+            ]
+            found += [f"{listed(unsettled)}: {STILL_FALLING}"] if unsettled else []
+        return found
 
     def write_outputs(self, folder: Path) -> None:
         write_cell(self.data, folder / "sweep.nc")

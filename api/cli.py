@@ -30,6 +30,22 @@ app = typer.Typer(
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"adaptnet {version('adaptnet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None: ...
+
+
 @app.command()
 def run(
     source: Source,
@@ -110,11 +126,15 @@ def predict(source: Source, changes: Changes = None) -> None:
 def report(
     folder: Folder,
     figures: Annotated[
-        str | None, typer.Option(metavar="pdf|svg|png", help="Also save every figure.")
+        list[str] | None, typer.Option(metavar="pdf|svg|png", help="Also save every figure.")
     ] = None,
     export: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="Also write a .csv, .tex, .mat, .nc or .html file."),
+    ] = None,
+    score: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A column of the exported tables. Default: all."),
     ] = None,
 ) -> None:
     """Write a run's report again, and its figures and tables for a paper."""
@@ -123,9 +143,9 @@ def report(
     result = runs.load(folder)
     folder = folder if folder.is_dir() else folder.parent
     for path in (folder / "report.html", *(export or ())):
-        result.export(path)
-    if figures:
-        result.save_figures(folder / "figures", figures)
+        result.export(path, score)
+    for suffix in figures or ():
+        result.save_figures(folder / "figures", suffix)
     terminal.show_result(result, folder)
     for path in [*(export or ()), *([folder / "figures"] if figures else ())]:
         print(f"Wrote {path}")
@@ -158,14 +178,16 @@ def init(
     network: Annotated[
         Path | None, typer.Option(help="Link them as in this graph file or list of links.")
     ] = None,
+    changes: Changes = None,
 ) -> None:
     """Write a scenario to start from, and a JSON Schema for completion in editors."""
     import shlex
 
-    from adaptnet import starter
+    from adaptnet import starter, terminal
 
-    for written in starter.write_starter(path, example, data, coordinates, network):
-        print(f"Wrote {written}")
+    terminal.say(
+        *starter.write_starter(path, example, data, coordinates, network, as_changes(changes))
+    )
     print(f"Next: adaptnet run {shlex.quote(str(path))}")
 
 

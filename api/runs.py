@@ -53,10 +53,10 @@ def resume(folder: Folder, engine: EngineLike = None, progress: Progress | None 
         if not (folder / SCENARIO_FILE).is_file():
             raise ScenarioError(f"is not the folder of a run: it has no {SCENARIO_FILE}.")
         with _writing(folder):
-            checkpoints = CheckpointFolder(folder)
+            saved = scenario(folder / SCENARIO_FILE, engine=engine)
+            checkpoints = CheckpointFolder(folder, saved)
             checkpoint = checkpoints.read()
-            setup = set_up(scenario(folder / SCENARIO_FILE, engine=engine))
-            return _finish(Run(setup, progress, checkpoint), folder, checkpoints)
+            return _finish(Run(set_up(saved), progress, checkpoint), folder, checkpoints)
 
 
 def load(folder: Folder) -> "Result":
@@ -77,7 +77,7 @@ def predict(source: ScenarioLike) -> "xr.Dataset":
 
 def _finish(run: Run, folder: Path | None, checkpoints: CheckpointFolder | None = None) -> "Result":
     if folder:
-        checkpoints = checkpoints or CheckpointFolder(folder)
+        checkpoints = checkpoints or CheckpointFolder(folder, run.setup.scenario)
     with closing(run):
         run.start(checkpoints)
         run.step_to(run.setup.plan.rounds)

@@ -9,6 +9,7 @@ from typing import Any
 from adaptnet.bundled import examples
 from adaptnet.environment.errors import ScenarioError, blame, suggest
 from adaptnet.orchestrator.overrides import overridden
+from adaptnet.orchestrator.plugins import require_current
 from adaptnet.orchestrator.saving import as_table
 from adaptnet.orchestrator.scenario import Scenario, read_toml
 
@@ -24,6 +25,7 @@ def scenario(
         table, folder = read_table(source)
         table.pop("sweep", None)
         source = Scenario.parse(overridden(table, changes or {}), folder=folder)
+    require_current(source)
     if not engine:
         return source
     with blame("engine"):

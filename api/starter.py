@@ -3,14 +3,24 @@
 import json
 import os
 import re
+import tomllib
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import tomli_w
 
 from adaptnet import bundled
-from adaptnet.environment.errors import ScenarioError, blame, suggest
+from adaptnet.analysis.wording import agents_named, counted
+from adaptnet.environment.errors import ScenarioError, suggest
 from adaptnet.environment.recorded import Signals
+from adaptnet.environment.values import Label
+from adaptnet.orchestrator.overrides import overridden
 from adaptnet.orchestrator.schema import json_schema
 
 SCHEMA_FILE = "scenario.schema.json"
+_ROWS_TO_TELL_A_CLOCK = 10
 
 _SIMULATED_NETWORK = """\
 generator = "geometric"       # or ring, small-world, scale-free, random, grid, star, complete, line
@@ -71,14 +81,44 @@ policy = "metropolis"
 """
 
 
+@dataclass(frozen=True)
+class _Sensors:
+    """Whose readings a file holds, when no network says so."""
+
+    names: list[Label]
+    changes: dict[str, Any]
+    found: list[str]
+
+    @classmethod
+    def of(cls, data: Path, changes: dict[str, Any]) -> Self:
+        keys = overridden({"data": {"file": data, "dim": 1}}, changes)["data"]
+        try:
+            series = Signals.parse(keys).preview()
+        except ScenarioError as error:
+            asks = re.search(r"\b(format|columns)\.\w", error.problem)
+            hint = " Here that is --set data.KEY=VALUE." * bool(asks)
+            raise ScenarioError(error.problem + hint, error.key or "--data") from None
+        rows, columns = series.inputs.shape
+        names = list(range(columns)) if series.agents is None else series.agents.tolist()
+        found, clock = [], {}
+        if series.agents is not None and series.times is None and rows >= _ROWS_TO_TELL_A_CLOCK:
+            rises = np.diff(series.inputs, axis=0).min(0) > 0
+            if rises[0] and not rises.all():
+                clock = {"data.columns.time": names.pop(0)}
+                found = ["The first column only rises, so it is taken as the time."]
+        found.append(f"Found {counted(rows, 'reading')} of {agents_named(names)}.")
+        return cls(names, clock, found)
+
+
 def write_starter(
     path: Path,
     example: str | None,
     data: Path | None,
     coordinates: Path | None,
     network: Path | None,
-) -> list[Path]:
-    """Give the files written. None that exists is changed, except the schema."""
+    changes: dict[str, Any],
+) -> list[str]:
+    """Say what was found and written. No file that exists is changed, except the schema."""
     if sum(map(bool, (example, coordinates, network))) > 1 or (example and data):
         raise ScenarioError(
             "give --example alone, or --data with one of --coordinates and --network."
@@ -87,9 +127,14 @@ def write_starter(
     for given in filter(None, (data, coordinates, network)):
         if not given.is_file():
             raise ScenarioError(f"there is no file {given}.")
+    sensors = _Sensors.of(data, changes) if data and not (coordinates or network) else None
     text, companions = (
-        _example(example) if example else (_template(path.parent, data, coordinates, network), [])
+        _example(example)
+        if example
+        else (_template(path.parent, data, coordinates, network, sensors), [])
     )
+    if changes := (sensors.changes if sensors else {}) | changes:
+        text = tomli_w.dumps(overridden(tomllib.loads(text), changes))
     files = {path: f"#:schema ./{SCHEMA_FILE}\n{text}".encode()}
     files |= {path.parent / companion.name: companion.read_bytes() for companion in companions}
     for file, content in files.items():
@@ -99,7 +144,7 @@ def write_starter(
     path.parent.mkdir(parents=True, exist_ok=True)
     for file, content in files.items():
         file.write_bytes(content)
-    return list(files)
+    return [*(sensors.found if sensors else ()), *(f"Wrote {file}" for file in files)]
 
 
 def _example(name: str) -> tuple[str, list[Path]]:
@@ -113,7 +158,11 @@ def _example(name: str) -> tuple[str, list[Path]]:
 
 
 def _template(
-    folder: Path, data: Path | None, coordinates: Path | None, network: Path | None
+    folder: Path,
+    data: Path | None,
+    coordinates: Path | None,
+    network: Path | None,
+    sensors: _Sensors | None,
 ) -> str:
     def quoted(file: Path) -> str:
         return json.dumps(os.path.relpath(file, folder), ensure_ascii=False)
@@ -122,13 +171,11 @@ def _template(
         section = f"coordinates = {quoted(coordinates)}\nnearest = 3                   # or radius"
     elif network:
         section = f"file = {quoted(network)}"
-    elif data:
-        with blame("--data"):
-            names = Signals.parse({"file": data, "dim": 1}).agent_names()
+    elif sensors:
         section = (
             '# Everyone hears everyone. Better: file = "links.csv",\n'
             '# or coordinates = "places.csv" with nearest = 3\n'
-            f'generator = "complete"\nagents = {json.dumps(names.tolist(), ensure_ascii=False)}'
+            f'generator = "complete"\nagents = {json.dumps(sensors.names, ensure_ascii=False)}'
         )
     else:
         section = _SIMULATED_NETWORK

@@ -92,9 +92,9 @@ def show_result(result: "Result", folder: Path) -> None:
     from adaptnet.analysis.exports import readable
 
     counts = (counted(result.data.sizes[name], name) for name in ("agent", "round", "trial"))
-    _say(f"{', '.join(counts)} ({result.data.attrs['engine']})")
+    say(f"{', '.join(counts)} ({result.data.attrs['engine']})")
     _show_table(readable(result.summary()))
-    _say(*result.findings(), f"Report: {folder / 'report.html'}")
+    say(*result.findings(), f"Report: {folder / 'report.html'}")
 
 
 def show_sweep(sweep: "Sweep", folder: Path) -> None:
@@ -102,9 +102,9 @@ def show_sweep(sweep: "Sweep", folder: Path) -> None:
     from adaptnet.analysis.scores import HEADINGS
 
     score = sweep.default_score
-    _say(f"{HEADINGS[score]} in each cell:")
+    say(f"{HEADINGS[score]} in each cell:")
     _show_table(sweep.table().map(lambda value: spelled(value, score)))
-    _say(*sweep.findings(), f"Results and figures: {folder}")
+    say(*sweep.findings(), f"Results and figures: {folder}")
 
 
 def show_prediction(theory: "xr.Dataset") -> None:
@@ -116,10 +116,10 @@ def show_prediction(theory: "xr.Dataset") -> None:
     shown["Stable"] = table["stable"].map({1: "yes", 0: "no"})
     _show_table(shown.rename(columns=_LEVELS | _NUMBERS).dropna(axis=1, how="all").fillna(""))
     if math.isfinite(connectivity := float(theory["algebraic_connectivity"])):
-        _say(f"Algebraic connectivity: {connectivity:.4g}")
+        say(f"Algebraic connectivity: {connectivity:.4g}")
     for name, row in table.iterrows():
-        _say(*[f"{name}: an approximation ({row.approximation})."] * bool(row.approximation))
-        _say(*[f"{name}: {row.why_not}"] * bool(row.why_not))
+        say(*[f"{name}: an approximation ({row.approximation})."] * bool(row.approximation))
+        say(*[f"{name}: {row.why_not}"] * bool(row.why_not))
 
 
 def _show_table(frame: Any) -> None:
@@ -146,7 +146,7 @@ def _show_table(frame: Any) -> None:
         console.print("", table, "")
 
 
-def _say(*lines: str) -> None:
+def say(*lines: str) -> None:
     for line in lines:
         print("\n".join(map(_plain, line.splitlines())))
 

@@ -11,7 +11,7 @@ from adaptnet.environment.data import Data
 from adaptnet.environment.errors import ScenarioError, blame
 from adaptnet.environment.files.options import FileFormat, SampleColumns, SignalColumns
 from adaptnet.environment.recording import Recording
-from adaptnet.environment.series import Series
+from adaptnet.environment.series import Series, refuse_unlisted_marks
 from adaptnet.environment.topology import Topology
 from adaptnet.environment.transforms import delayed, held, transform
 from adaptnet.environment.values import InputFile, Numbers, Readings, as_array
@@ -53,7 +53,9 @@ class Recorded(Data):
             self._check_shape(series)
             recording = self._record(self._screened(series).aligned(topology.labels, self.format))
             if np.isnan(recording.d).all():
-                raise ScenarioError("holds no target to learn from, only gaps.")
+                raise ScenarioError(
+                    "holds no target to learn from: only gaps, or too few that differ for scale."
+                )
         return recording
 
     @abstractmethod
@@ -75,7 +77,10 @@ class Recorded(Data):
         def screen(values: Numbers) -> Numbers:
             if (abs(values) >= 1e100).any():
                 raise ScenarioError("expected numbers below 1e100, found a larger one.")
-            return np.where(np.isin(values, markers), np.nan, values) if markers else values
+            values = np.where(np.isin(values, markers), np.nan, values) if markers else values
+            if self.format.missing or "missing" not in self.format.model_fields_set:
+                refuse_unlisted_marks(values)
+            return values
 
         targets = None if series.targets is None else screen(series.targets)
         return replace(series, inputs=screen(series.inputs), targets=targets)
@@ -195,10 +200,11 @@ class Signals(Recorded):
     scale: bool = False
     """Divide by each agent's root mean square so far, after differencing and centering."""
 
-    def agent_names(self) -> Numbers:
-        """Whose readings the file holds, as far as it tells without a network."""
+    def preview(self) -> Series:
+        """The file's readings, as far as it tells without a network."""
         series = self._read_file(None)
-        return np.arange(series.inputs.shape[1]) if series.agents is None else series.agents
+        self._check_shape(series)
+        return series
 
     def _read_file(self, labels: Numbers | None) -> Series:
         from adaptnet.environment.files.signals import read_signals

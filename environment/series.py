@@ -10,6 +10,7 @@ from adaptnet.environment.names import match, some
 from adaptnet.environment.values import Numbers
 
 MOST_READINGS = 250_000_000
+_USUAL_MARKS = (-99999, -32768, -9999.9, -9999, -999.9, -999, -99.9, 999.9, 9999, 9999.9, 99999)
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,22 @@ def _refuse_slips(strangers: Numbers, labels: Numbers) -> None:
     if (slips := np.flatnonzero(places >= 0)).size:
         name, label = strangers[slips[0]], labels[places[slips[0]]]
         raise ScenarioError(f'"{name}" names no agent. Did you mean "{label}"?')
+
+
+def refuse_unlisted_marks(values: Numbers) -> None:
+    """Loggers write numbers like -9999 for a gap, and one of them would ruin every score."""
+    if np.iscomplexobj(values) or not values.size:
+        return
+    ends = [extreme.reduce(values, axis=None) for extreme in (np.fmin, np.fmax)]
+    if not (marks := [end for end in ends if end in _USUAL_MARKS]):
+        return
+    rest = values[~np.isin(values, _USUAL_MARKS) & ~np.isnan(values)]
+    for mark in marks if rest.size else ():
+        if abs(rest - mark).min() > np.ptp(rest):
+            raise ScenarioError(
+                f"holds {mark:g}, far from all other readings. If it marks a gap, set "
+                f"format.missing = [{mark:g}]. If it is a reading, set format.missing = []."
+            )
 
 
 def require_room(readings: int) -> None:

@@ -62,6 +62,7 @@ class Kind(Settings):
     kind: ClassVar[str]
     kinds: ClassVar[dict[str, type[Any]]]
     default_kind: ClassVar[str | None] = None
+    takes_plugins: ClassVar[bool] = False
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -80,6 +81,8 @@ class Kind(Settings):
     def _parse(cls, value: Any, validate: Callable[[Any], Self], info: ValidationInfo) -> Self:
         if Kind not in cls.__bases__ or isinstance(value, cls):
             return super()._parse(value, validate, info)
+        if isinstance(value, type) and issubclass(value, cls):
+            return value.model_validate({}, context=info.context)
         if not isinstance(value, str | dict):
             raise ScenarioError(f"expected a name or a table with a kind, found {value!r:.60}.")
         table = {"kind": value} if isinstance(value, str) else dict(value)
@@ -88,7 +91,8 @@ class Kind(Settings):
             raise ScenarioError(f"missing. Choose from: {', '.join(cls.kinds)}.", "kind")
         chosen: type[Self] | None = cls.kinds.get(str(name)) or cls.kinds.get(str(name).lower())
         if chosen is None:
-            raise ScenarioError(f'unknown kind "{name}". {suggest(name, cls.kinds)}')
+            hint = " For a kind of your own, define its class first." * cls.takes_plugins
+            raise ScenarioError(f'unknown kind "{name}". {suggest(name, cls.kinds)}{hint}')
         return chosen.model_validate(table, context=info.context)
 
 

@@ -70,7 +70,7 @@ def as_numbers(value: Any, info: ValidationInfo) -> Numbers:
 
 def as_label(value: Any) -> int | str:
     if isinstance(value, bool) or not isinstance(value, int | str | np.integer):
-        raise ScenarioError(f"an agent's name is an integer or text, but found {value!r:.60}.")
+        raise ScenarioError(f"expected one name, as text or an integer, but found {value!r:.60}.")
     return str(value) if isinstance(value, str) else int(value)
 
 

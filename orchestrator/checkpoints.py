@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from adaptnet.environment.errors import RunError, ScenarioError
+from adaptnet.environment.settings import Settings
 from adaptnet.environment.site import Piece, Snapshot
 from adaptnet.environment.values import Numbers
+from adaptnet.orchestrator.plugins import unsaved_code
 from adaptnet.orchestrator.records import Record
 from adaptnet.orchestrator.saving import SCENARIO_FILE, digest, input_files, replacing
 
@@ -47,8 +49,8 @@ class Checkpoint:
 
 
 class CheckpointFolder:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, scenario: Settings) -> None:
+        self._folder, self._code = folder, unsaved_code(scenario)
         inputs = {SCENARIO_FILE: folder / SCENARIO_FILE, **input_files(folder)}
         self._digests = {place: digest(file) for place, file in inputs.items()}
         self._last_good: Path | None = None
@@ -98,6 +100,7 @@ class CheckpointFolder:
             "format": FORMAT,
             "round": checkpoint.now,
             "inputs": self._digests,
+            "code": self._code,
             "journal": vars(checkpoint.journal),
             "state": list(checkpoint.state),
             "records": list(checkpoint.records),
@@ -119,6 +122,12 @@ class CheckpointFolder:
             if self._digests.get(place) != expected:
                 raise ScenarioError(
                     f"{place} has changed since the run began, so it cannot be resumed."
+                )
+        for plugin, expected in header["code"].items():
+            if self._code.get(plugin, expected) != expected:
+                raise ScenarioError(
+                    f'the class of kind "{plugin.rpartition(" ")[0]}" has changed since the run '
+                    "began. Define it as it was, or run afresh."
                 )
         state = {
             name: Piece(arrays[f"owners/{n}"], arrays[f"values/{n}"])

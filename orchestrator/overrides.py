@@ -20,6 +20,12 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     try:
         return key.strip(), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
+        if value.strip()[:1] + value.strip()[-1:] in ("[]", "{}"):
+            raise ScenarioError(
+                f"{value:.60} is not TOML. Text needs quotes that the shell keeps, "
+                """as in 'KEY=["Rio"]'.""",
+                key.strip(),
+            ) from None
         return key.strip(), value.strip()
 
 

@@ -1,5 +1,6 @@
 """Users' own kinds: loading their files, shipping their code, and noticing that it changed."""
 
+import dis
 import hashlib
 import sys
 import traceback
@@ -14,11 +15,13 @@ import numpy as np
 from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.settings import Kind, Settings
 
+_FILE_MODULE = "plugin_"
+
 
 def load_plugin(path: Path) -> None:
     """Run the file, which registers the kinds that it defines."""
     source = path.read_bytes()
-    module = ModuleType(f"plugin_{hashlib.sha256(source).hexdigest()[:16]}")
+    module = ModuleType(f"{_FILE_MODULE}{hashlib.sha256(source).hexdigest()[:16]}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     try:
         # Not by import, whose bytecode cache misses an edit made within the same second.
@@ -48,13 +51,46 @@ def plugins_by_value() -> Iterator[None]:
 
 def plugin_code(value: Any) -> list[str]:
     """Text that changes when a plug-in among these settings does, even one from a notebook."""
-    if isinstance(value, list):
-        return [text for item in value for text in plugin_code(item)]
-    if not isinstance(value, Settings):
-        return []
-    classes = _own_classes(type(value)) if isinstance(value, Kind) else []
-    members = [m for own in classes for name, m in vars(own).items() if not name.startswith("__")]
-    return [*_describe(members, set()), *plugin_code(list(vars(value).values()))]
+    return [text for kind in _plugins_in(value) for text in _code_of(kind)]
+
+
+def unsaved_code(settings: Settings) -> dict[str, str]:
+    """A digest of each plug-in that is in no file, for this Python: bytecode differs by version."""
+    return {
+        f"{kind.kind} {sys.implementation.cache_tag}": hashlib.sha256(
+            repr(_code_of(kind)).encode()
+        ).hexdigest()
+        for kind in _plugins_in(settings)
+        if not kind.__module__.startswith(_FILE_MODULE)
+    }
+
+
+def require_current(settings: Settings) -> None:
+    """Running a notebook's cell again makes a new class, while old settings keep the old one."""
+    for kind in _plugins_in(settings):
+        latest = getattr(sys.modules.get(kind.__module__), kind.__qualname__, kind)
+        is_twin = latest is not kind and latest is kind.kinds.get(kind.kind)
+        if is_twin and (_code_of(latest), _defaults(latest)) != (_code_of(kind), _defaults(kind)):
+            raise ScenarioError(
+                f"{kind.__name__} has changed since this scenario was made. Make it again."
+            )
+
+
+def _plugins_in(value: Any) -> Iterator[type[Kind]]:
+    if isinstance(value, Kind) and not value.is_built_in():
+        yield type(value)
+    parts = vars(value).values() if isinstance(value, Settings) else value
+    for part in parts if isinstance(value, Settings | list) else ():
+        yield from _plugins_in(part)
+
+
+def _code_of(kind: type[Kind]) -> list[str]:
+    owned = (item for own in _own_classes(kind) for item in vars(own).items())
+    return list(_describe([member for name, member in owned if not name.startswith("__")], set()))
+
+
+def _defaults(kind: type[Kind]) -> str:
+    return repr({name: field.default for name, field in kind.model_fields.items()})
 
 
 def _describe(members: list[Any], seen: set[int]) -> Iterator[str]:
@@ -70,7 +106,8 @@ def _describe(members: list[Any], seen: set[int]) -> Iterator[str]:
             for code in _nested(member.__code__):
                 constants = [c for c in code.co_consts if not isinstance(c, CodeType | frozenset)]
                 yield repr((code.co_code, code.co_names, constants))
-                yield from _describe([member.__globals__.get(name) for name in code.co_names], seen)
+                named = [i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"]
+                yield from _describe([member.__globals__.get(name) for name in named], seen)
             yield from _describe([*enclosed, member.__defaults__], seen)
 
 

@@ -147,8 +147,9 @@ def claim_folder(folder: Path) -> Path:
             raise FileExistsError
         (folder / SCENARIO_FILE).touch(exist_ok=False)  # of two runs that race, one fails here
     except FileExistsError:
+        resume = ", or resume the run in it" * any(folder.glob("checkpoint-*"))
         raise ScenarioError(
-            f"{folder} already holds something. Choose a new folder.", "out"
+            f"{folder} already holds something. Choose a new folder{resume}.", "out"
         ) from None
     except OSError as error:
         raise ScenarioError(f"cannot make {folder}: {error.strerror}.", "out") from None

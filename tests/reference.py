@@ -205,8 +205,7 @@ class Reference:
             )
             lost = any(self.covers(e, j, k) for e in self.active("link-loss"))
             split = any(
-                (j in e["groups"][0]) != (k in e["groups"][0])
-                for e in self.active("partition")[-1:]
+                (j in e["groups"][0]) != (k in e["groups"][0]) for e in self.active("partition")
             )
             if lost or split or k not in self.running or not np.isfinite(message["psi"]).all():
                 return

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -85,9 +86,24 @@ def test_init_leads_from_a_sensor_file_to_a_run(command, tmp_path, network):
     assert (result.summary().rmse < result.summary().rmse_last_value).all()
 
 
+def test_init_tells_a_clock_from_a_sensor_and_takes_the_keys_that_it_asks_for(command, tmp_path):
+    rows = [f"{250 * n},{np.sin(n / 9):.2f},{np.cos(n / 9):.2f}" for n in range(50)]
+    (tmp_path / "log.csv").write_text("\n".join(["millis,Küche,Bad", *rows]), encoding="cp1252")
+    status, printed = command("init --data log.csv")
+    assert status == 2 and "format.encoding" in printed and "--set" in printed
+    status, printed = command("init --data log.csv --set data.format.encoding=cp1252")
+    assert status == 0 and "50 readings of agents Küche and Bad" in printed
+    assert adaptnet.run("scenario.toml").data.time[-1] == 250 * 49
+
+
+def test_the_version(command):
+    assert command("--version") == (0, f"adaptnet {version('adaptnet')}\n")
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
+        ("run intruder --set events[0].agents=[Rio]", "needs quotes"),
         ("run intrude", 'Did you mean "intruder"'),
         ("run intruder --set data.dimm=3", "data.dimm"),
         ("run intruder --set data.noise_var=[1,2]", "data.noise_var"),

@@ -42,7 +42,7 @@ def test_learning_curves_show_the_data_with_theory_and_bands():
     ax = result.plot.msd()
     np.testing.assert_allclose(ax.lines[1].get_ydata(), 10 * np.log10(result.data.msd[1]))
     np.testing.assert_allclose(ax.lines[2].get_ydata(), 10 * np.log10(result.theory.msd[0]))
-    assert legend_of(ax) == [*NAMES, "theory"]
+    assert legend_of(ax) == [*NAMES, "approximate theory"]
     assert len(ax.collections) == 2
 
 
@@ -143,3 +143,18 @@ def test_a_figure_that_does_not_apply_says_why():
     with pytest.raises(adaptnet.ScenarioError, match="needs a policy that estimates gamma2"):
         result.plot.gamma2()
     assert plt.get_fignums() == []
+
+
+def test_approximate_theory_is_labeled_so():
+    algorithms = [
+        {"name": "static", "step_size": 0.05},
+        {"name": "adaptive", "step_size": 0.05, "policy": "neighbor-centered"},
+    ]
+    plot = adaptnet.run(
+        adaptnet.scenario("intruder", {"algorithms": algorithms, "events": []})
+    ).plot
+    legends = (
+        plot.msd(algorithms=names).get_legend() for names in (["static"], ["adaptive"], None)
+    )
+    labels = [legend.get_texts()[-1].get_text() for legend in legends]
+    assert labels == ["theory", "approximate theory", "theory (some approximate)"]

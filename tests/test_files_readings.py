@@ -213,3 +213,35 @@ def test_a_public_workbook_gives_both_coordinates_and_signals(public_data):
     [first] = stations.index([82704])
     assert stations.positions[first] == pytest.approx([-72 - 40 / 60, -7 - 38 / 60])
     assert readings(recording)[[0, 6, 11], first].tolist() == [25.3, 23.8, 25.2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,Time,a,b|2025-01-01,23:00,1.5,10|2025-01-02,0:00,2,|2025-01-02,01:00,-3,1200.25",
+        "Datum;Zeit;a;b|13.01.2025;10:00:00;1,5;10|13.01.2025;10:00:30;2;|13.01.2025;10:01:00;-3;1200,25",
+    ],
+)
+def test_a_date_and_a_clock_time_are_one_time(saved, text):
+    assert_equal(readings(read(saved(text))), X)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("t,a,b|1,1.5,10|2,-9999,11|3,2,12", r"format.missing = \[-9999\]"),
+        ("t,a,b|1,1.5,10|2,-999.9,9999|3,2,12", r"format.missing = \[-999.9\]"),
+        ("t,a,b|1,1.5,10|2,1.6,11|3,1", "line 4.*cut short"),
+        ("t,a,b|s,°C,°C|1,1.5,10|2,1.6,11|3,1,2", "line 2.*units"),
+        ("t,a,b|,°C,°C|1,1.5,10|2,1.6,11|3,1,2", "line 2.*units"),
+        ("t,a,b|01/02/2025 10:00,1,2|01/02/2025 11:00,1,2", '"%d/%m/%Y %H:%M"'),
+    ],
+)
+def test_what_loggers_leave_behind_is_named(saved, text, message):
+    with pytest.raises(ScenarioError, match=message):
+        read(saved(text))
+
+
+def test_a_usual_mark_of_a_gap_can_be_a_reading(saved):
+    assert read(saved("t,a,b|1,9000,10|2,9999,11|3,9500,12")).d[0, 0] == 9999
+    assert read(saved("t,a,b|1,1,10|2,9999,11|3,2,12"), format={"missing": []}).d[0, 0] == 9999

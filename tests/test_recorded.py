@@ -61,7 +61,8 @@ def test_transforms_can_be_undone_and_use_no_future_value(steps, forecast):
     assert np.isfinite(before.x + offset).all() and np.all(unit > 0)
     truth, scored = x[1:] if forecast else y, ~np.isnan(before.d)
     assert_allclose((offset + unit * before.d)[scored], truth[scored])
-    assert (~scored & ~np.isnan(truth)).sum() <= 2  # at most each agent's first reading
+    to_start = 5 + steps["difference"] if steps["scale"] else 1  # readings of each agent
+    assert (~scored & ~np.isnan(truth)).sum(0).max() <= to_start
 
     x[16:] = patchy(3)[16:]
     if not forecast:
@@ -75,8 +76,11 @@ def test_transforms_can_be_undone_and_use_no_future_value(steps, forecast):
 
 
 def test_a_constant_signal_is_not_scaled_by_rounding_errors():
-    recording = signals(x=np.full((50, 2), 0.1), center=True, scale=True)
-    assert_equal(recording.unit, 1)
+    x = np.column_stack([np.full(50, 0.1), np.sin(np.arange(50))])
+    recording = signals(x=x, center=True, scale=True)
+    assert np.isnan(recording.d[:, 0]).all() and not recording.x[:, 0].any()
+    with pytest.raises(ScenarioError, match="scale"):
+        signals(x=np.full((50, 2), 0.1), center=True, scale=True)
 
 
 def test_a_gap_in_a_regressor_makes_the_round_missing():

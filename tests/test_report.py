@@ -68,7 +68,10 @@ def test_the_slider_shows_an_intruder_arrive_and_be_cut_off(show):
 def test_a_chart_reads_out_its_values_and_hides_a_curve(show):
     result = run()
     chart = show(result).locator("[data-chart=msd]")
-    assert chart.locator(".legend > *").all_inner_texts() == [*result.summary().index, "theory"]
+    assert chart.locator(".legend > *").all_inner_texts() == [
+        *result.summary().index,
+        "theory (some approximate)",
+    ]
     chart.locator("svg[role=img]").hover(position={"x": 1, "y": 100})
     first_db = 10 * math.log10(result.data.msd[0, 0])
     assert f"uniform: \N{MINUS SIGN}{-first_db:.3g}"[:-1] in chart.locator(".readout").inner_text()

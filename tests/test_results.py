@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import adaptnet
+from adaptnet.analysis.findings import STILL_FALLING
 from adaptnet.analysis.levels import rounds_to_converge, rounds_to_reach
 from adaptnet.analysis.scores import HEADINGS, scores
 
@@ -88,7 +89,7 @@ def test_an_intruder_is_named_from_the_weights_alone():
     rounds = result.summary().rounds_to_cut_off
     assert rounds["adaptive"] == np.median(result.data.cut_off_at.sel(algorithm="adaptive")) - 200
     assert rounds.drop("adaptive").isna().all()
-    assert "uniform: nobody is cut off." in result.findings()
+    assert "uniform: nobody is cut off at the end." in result.findings()
 
     result.data["intruder"][:] = result.data.agent == 7
     assert result.cut_off() == result.cut_off("adaptive", trial=5) == [3]
@@ -190,3 +191,27 @@ def test_the_manual_lists_every_score_and_variable():
     events = [INTRUDER, {"kind": "crash", "agents": [1]}, {"kind": "link-down", "links": [[0, 1]]}]
     names = {*HEADINGS, *run(events=events).data, *adaptnet.run("weather").data}
     assert names <= set(re.findall(r"`(\w+)`", page))
+
+
+@pytest.mark.parametrize("trials", [1, 8])
+@pytest.mark.parametrize("step_size", [1e-5, 1e-3, 1e-2])
+def test_a_run_that_ends_too_soon_says_so(step_size, trials):
+    algorithms = [{"name": "slow", "step_size": step_size}, UNIFORM | {"step_size": 0.1}]
+    findings = run(algorithms=algorithms, trials=trials).findings()
+    assert findings == [f"slow: {STILL_FALLING}"]
+
+
+def test_a_sweep_names_the_cells_that_end_too_soon():
+    scenario = adaptnet.scenario("intruder", {"algorithms": [UNIFORM], "events": []})
+    findings = adaptnet.sweep(scenario, {"rounds": [30, 1000]}).findings()
+    assert findings == [f"uniform at rounds = 30: {STILL_FALLING}"]
+
+
+def test_findings_say_where_the_weights_blame_the_wrong_agent():
+    hidden = {"kind": "intruder", "agents": [3], "attack": "drift"}
+    data = {"dim": 4, "noise_var": [1e-3] * 8 + [10, 1e-3]}
+    result = run(events=[hidden], data=data, algorithms=[ADAPTIVE])
+    assert 8 in result.cut_off() and 3 not in result.cut_off()
+    assert "adaptive: agent 8 never intruded." in result.findings()
+    assert "adaptive: agent 3 intruded, and is not cut off at the end." in result.findings()
+    assert result.summary().rounds_to_cut_off.isna().all()

@@ -98,6 +98,7 @@ def test_mat_keeps_complex_numbers_names_and_dates(result, tmp_path):
     np.testing.assert_array_equal(read["w"], result.data.w)
     np.testing.assert_array_equal(read["scores"]["msd_db"], result.summary().msd_db)
     assert (list(read["algorithm"]), read["dims"]["msd"]) == (NAMES, "algorithm round")
+    assert read["round"].dtype == read["degree"].dtype == float
     assert list(read["agent"]) == ["São Paulo", "b", "007"]
     dated = loadmat(adaptnet.run(recorded()).export(tmp_path / "b.mat"), simplify_cells=True)
     assert dated["time"][0].startswith("2025-01-02")
@@ -116,11 +117,18 @@ def test_latex_escapes_names(result, tmp_path):
     assert r"\textbackslash input\{x\} \textless{}b\textgreater{}" in table
 
 
+def test_tables_have_a_row_per_algorithm_and_the_chosen_scores(tmp_path):
+    result = adaptnet.run(scenario(algorithms=[{"name": "μ = 0.1", "step_size": 0.1}]))
+    table = result.export(tmp_path / "a.tex", ["msd_db"]).read_text(encoding="utf-8")
+    assert rf"{{$\mu$ = 0.1}} & $-${-result.summary().msd_db.iloc[0]:.1f} \\" in table
+    with pytest.raises(adaptnet.ScenarioError, match='Did you mean "msd_db"'):
+        result.export(tmp_path / "a.csv", ["msd"])
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-@pytest.mark.parametrize("copies", [1, 3])
-def test_latex_compiles_either_way_round(copies, tmp_path):
-    names = [f"{name}{copy}" for name in NAMES for copy in range(copies)]
+def test_latex_compiles(tmp_path):
+    names = [*NAMES, "μ = 0.1", "".join(map(chr, range(0x3B1, 0x3CA))), "ΓΔΘΛΞΠΣΦΨΩ"]
     algorithms = [{"name": n, "step_size": 50 if n == names[0] else 0.1} for n in names]
     adaptnet.run(scenario(algorithms=algorithms)).export(tmp_path / "summary.tex")
     paper = (

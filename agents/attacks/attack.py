@@ -92,6 +92,7 @@ class Attack(Kind):
     A plug-in sets `kind` and writes `forge` in NumPy. A compiled attack overrides `steps`.
     """
 
+    takes_plugins: ClassVar[bool] = True
     needs_victim: ClassVar[bool] = False  # such an attack is completed at the receiving end
     memory: ClassVar[tuple[str, ...]] = ()  # numbers kept per message
 

@@ -45,6 +45,7 @@ class Policy(Kind):
     A plug-in sets `kind` and writes `weigh` in NumPy. A compiled policy overrides `steps`.
     """
 
+    takes_plugins: ClassVar[bool] = True
     message: ClassVar[tuple[str, ...]] = ()  # the numbers that `share` sends with the vector
     variances: ClassVar[tuple[str, ...]] = ()  # those for which a negative value is rejected
     memory: ClassVar[tuple[str, ...]] = ()  # numbers kept per neighbor

@@ -1,5 +1,8 @@
 """What files of signals and of samples share: long tables, and arrays with their labels."""
 
+import re
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,7 +28,24 @@ TIME_WORDS = (
     "epoch",
     "step",
     "t",
+    "ts",
 )
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+
+
+def with_one_time(table: Table, columns: DataColumns) -> Table:
+    """The table with a date and the time of day beside it as one column."""
+    first = list(map(str, table.cells[0]))
+    for date, clock in pairwise(range(table.width)):
+        if is_date(first[date]) and _CLOCK.fullmatch(first[clock]):
+            if table.find("time", columns.time) == clock:
+                break
+            days = np.strings.replace(table.filled(date, "a date"), " 00:00:00", "")
+            cells = np.delete(table.cells, clock, axis=1)
+            cells[:, date] = days + " " + table.filled(clock, "a time of day")
+            headings = table.headings[:clock] + table.headings[clock + 1 :]
+            return replace(table, cells=cells, headings=headings)
+    return table
 
 
 def time_column(table: Table, columns: DataColumns, others: set[int]) -> int | None:

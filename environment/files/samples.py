@@ -7,7 +7,13 @@ from pathlib import Path
 from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.files.arrays import ARRAY_SUFFIXES, Variables
 from adaptnet.environment.files.options import FileFormat, SampleColumns
-from adaptnet.environment.files.readings import TIME_WORDS, pivot, stored_series, time_column
+from adaptnet.environment.files.readings import (
+    TIME_WORDS,
+    pivot,
+    stored_series,
+    time_column,
+    with_one_time,
+)
 from adaptnet.environment.files.tables import AGENT_WORDS, Table
 from adaptnet.environment.names import fold, some
 from adaptnet.environment.series import Series
@@ -29,6 +35,7 @@ def read_samples(path: Path, style: FileFormat, columns: SampleColumns) -> Serie
 
 
 def samples_in(table: Table, columns: SampleColumns) -> Series:
+    table = with_one_time(table, columns)
     agent = table.require("agent", columns.agent, AGENT_WORDS)
     if (time := time_column(table, columns, {agent})) is None:
         time = table.require("time", None, ())

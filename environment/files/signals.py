@@ -15,6 +15,7 @@ from adaptnet.environment.files.readings import (
     pivot,
     stored_series,
     time_column,
+    with_one_time,
 )
 from adaptnet.environment.files.tables import AGENT_WORDS, Table
 from adaptnet.environment.files.times import is_date
@@ -46,6 +47,7 @@ def read_signals(
 
 def signals_in(table: Table, columns: SignalColumns, labels: Numbers | None) -> Series:
     """A table with headings. Without the network's `labels`, only headings show its layout."""
+    table = with_one_time(table, columns)
     agent = _agent_column(table, columns, labels)
     if agent is None and columns.model_fields_set <= {"time"}:
         return _column_per_agent(table, columns, labels)

@@ -112,7 +112,10 @@ class Table:
         """A column's text, in which no cell may be empty."""
         texts = self.texts(column)
         if (empty := np.flatnonzero(texts == "")).size:
-            raise ScenarioError(f"{self.where(empty[0], column)}: expected {what}, found nothing.")
+            raise ScenarioError(
+                f"{self.where(empty[0], column)}: expected {what}, found nothing."
+                + self._units_hint(empty[0])
+            )
         return texts
 
     def names(self, *columns: int) -> Numbers:
@@ -135,7 +138,8 @@ class Table:
                 row, column = divmod(int(np.argmax(codes == index)), len(columns))
                 raise ScenarioError(
                     f"{self.where(row, columns[column])}: expected a number like 1{mark}5, found "
-                    f'"{cell!s:.40}". If it marks a gap, list it in format.missing.'
+                    f'"{cell!s:.40}".'
+                    + (self._units_hint(row) or " If it marks a gap, list it in format.missing.")
                 )
             values[index] = np.nan if value in self.style.missing else value
         numbers: Numbers = (values if values.imag.any() else values.real)[codes]
@@ -145,6 +149,10 @@ class Table:
         if np.iscomplexobj(values := self.numbers(columns)):
             raise ScenarioError("expected real numbers, found complex ones.")
         return values
+
+    def _units_hint(self, row: int) -> str:
+        has_number = any(str(cell)[:1].isdigit() for cell in self.cells[row])
+        return "" if row or has_number else " If this line gives the units, delete it."
 
     def where(self, row: int, column: int) -> str:
         heading = self.headings[column] if self.headings else ""
@@ -199,6 +207,11 @@ def _grid(rows: list[Row], delimiter: str) -> Numbers:
             raise ScenarioError(
                 f"line {row.line} has {len(row.cells)} cells, but most lines have {usual}."
             )
+    if len(rows) > 2 and len(rows[-1].cells) < min(len(row.cells) for row in rows[:-1]):
+        raise ScenarioError(
+            f"line {rows[-1].line}, the last, has {len(rows[-1].cells)} of {usual} cells, so the "
+            "file may be cut short. Complete that line, or delete it."
+        )
     if widest * len(rows) > LARGEST_TEXT_BYTES:
         raise ScenarioError(f"line {rows[0].line} has {widest:,} cells, but most have {usual}.")
     cells = np.full((len(rows), widest), "", object)

@@ -105,9 +105,10 @@ def _is_day_first(dates: list[re.Match[str]]) -> bool:
         return True
     example = next((date[0] for date in dates if int(date[1]) != int(date[3])), dates[0][0])
     mark, year = dates[0][2], "%Y" if len(dates[0][4]) == 4 else "%y"
+    rest = year + ("", " %H:%M", " %H:%M:%S")[min(dates[0].string.count(":"), 2)]
     raise ScenarioError(
         f'cannot tell day from month in dates like "{example}". '
-        f'Set format.dates to "%d{mark}%m{mark}{year}" or "%m{mark}%d{mark}{year}".'
+        f'Set format.dates to "%d{mark}%m{mark}{rest}" or "%m{mark}%d{mark}{rest}".'
     )
 
 
