@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from adaptnet.agents.observer import Log
 from adaptnet.agents.plan import Plan
 from adaptnet.environment.site import Snapshot
 from adaptnet.environment.values import Integers
-from adaptnet.protocols.frames import Frame, encode
+from adaptnet.protocols.frames import Frame, Message
 from adaptnet.protocols.inbox import RoundInbox
+from adaptnet.protocols.stencil import Stencil, stamp
 from adaptnet.protocols.transport import Mesh
 from adaptnet.protocols.wiring import Card, Door
 
@@ -25,14 +26,23 @@ class Seat:
         self.cohort = Cohort(plan, np.flatnonzero(actor_of == actor))
         self.courier = Courier(self.cohort, actor_of)
         self.inbox = RoundInbox(actor, self.courier.expected, epoch, now)
+        self.awaited: dict[int, Stencil] = {}
+        self._sent: dict[int, Stencil] = {}
+        self._stamp_bytes = 0
 
     def frames(self) -> dict[int, bytes]:
         """What it sends to each peer, once the first half of the round has run."""
-        epoch, now, actor = self.inbox.epoch, self.inbox.round, self.inbox.owner
-        return {
-            peer: encode(Frame(epoch, now, actor, peer, sent))
-            for peer, sent in self.courier.pack().items()
-        }
+        now, outgoing = stamp(self.inbox.round), self.courier.pack()
+        if len(now) != self._stamp_bytes:
+            self._cut_stencils(outgoing)
+        return {peer: stencil.write(now) for peer, stencil in self._sent.items()}
+
+    def _cut_stencils(self, outgoing: Mapping[int, Sequence[Message]]) -> None:
+        epoch, now, me = self.inbox.epoch, self.inbox.round, self.inbox.owner
+        self._stamp_bytes = len(stamp(now))
+        for peer, incoming in self.courier.incoming.items():
+            self._sent[peer] = Stencil(Frame(epoch, now, me, peer, outgoing[peer]))
+            self.awaited[peer] = Stencil(Frame(epoch, now, peer, me, incoming))
 
     def close_round(self) -> None:
         self.courier.unpack(self.inbox.close_round())
@@ -91,5 +101,5 @@ class Actor:
 
     def _exchange(self, now: int) -> None:
         assert self._mesh is not None
-        self._mesh.exchange(self._seat.frames())
+        self._mesh.exchange(self._seat.frames(), self._seat.awaited)
         self._seat.close_round()

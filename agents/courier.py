@@ -45,11 +45,11 @@ class Courier:
             peer: site.row_of[outsiders[actor_of[outsiders] == peer]] for peer in self.peers
         }
         self._packing, self._outgoing = lay_out(channels, sent, site.trials.count)
-        self._unpacking, self._incoming = lay_out(channels, received, site.trials.count)
+        self._unpacking, self.incoming = lay_out(channels, received, site.trials.count)
 
     @property
     def expected(self) -> dict[int, Shape]:
-        return {peer: shape_of(messages) for peer, messages in self._incoming.items()}
+        return {peer: shape_of(messages) for peer, messages in self.incoming.items()}
 
     def pack(self) -> Mapping[int, Sequence[Message]]:
         """Each peer's messages for this round. The next call overwrites them."""
@@ -58,7 +58,9 @@ class Courier:
 
     def unpack(self, arrived: Mapping[int, Sequence[Message]]) -> None:
         for peer, messages in arrived.items():
-            for message, fields in zip(messages, self._incoming[peer], strict=True):
+            if messages is self.incoming[peer]:
+                continue  # they were read in place
+            for message, fields in zip(messages, self.incoming[peer], strict=True):
                 for name, field in fields.items():
                     field[:] = message[name]
         for memory, places, buffer in self._unpacking:

@@ -7,13 +7,13 @@ from adaptnet.orchestrator.capacity import cores
 from benchmarks import actors, commands, ensembles, features, kills, scaling
 
 SECTIONS = {
-    "ensembles": ensembles.main,
     "actors": actors.main,
     "scaling": scaling.main,
     "features": features.locally,
     "features-on-actors": features.on_actors,
     "commands": commands.main,
     "kills": kills.main,
+    "ensembles": ensembles.main,  # last, since a process that has run JAX should not fork
 }
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):

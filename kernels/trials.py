@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-WIDE = 8
 _CACHE_LINE = 8  # in numbers
 
 
@@ -19,8 +18,8 @@ class Trials:
 
     @property
     def width(self) -> int:
-        # With fewer trials, a wide tile would spend most of its memory on padding.
-        return WIDE if self.count > 2 else 1
+        # Padding costs time and memory, and two trials go faster as two tiles on two threads.
+        return 1 if self.count <= 2 else 4 if self.count <= 4 else 8
 
     @property
     def tiles(self) -> int:

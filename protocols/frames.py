@@ -110,6 +110,10 @@ class Splitter:
         self._buffer = bytearray()
 
     @property
+    def is_empty(self) -> bool:
+        return not self._buffer
+
+    @property
     def pending(self) -> bytes:
         """What has come since the last whole body."""
         return bytes(self._buffer)

@@ -4,9 +4,11 @@ import select
 import socket
 import ssl
 import time
+from collections.abc import Mapping
 
 from adaptnet.protocols.frames import ProtocolError, Splitter, decode
 from adaptnet.protocols.inbox import RoundInbox
+from adaptnet.protocols.stencil import Stencil, stamp
 
 _READ_BYTES = 1 << 16  # more than a TLS record, so no decrypted bytes wait unseen by poll
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
@@ -33,8 +35,11 @@ class Mesh:
             link.setblocking(False)
             self._pollers[peer].register(link, select.POLLIN)
 
-    def exchange(self, outgoing: dict[int, bytes]) -> None:
-        """Send each peer its frame, and return when the inbox has a frame from each."""
+    def exchange(self, outgoing: dict[int, bytes], awaited: Mapping[int, Stencil]) -> None:
+        """Send each peer its frame, and return when the inbox has a frame from each.
+
+        A frame that fits its `awaited` stencil goes straight into that stencil's fields.
+        """
         deadline = time.monotonic() + self._timeout_s
         backlog = {
             peer: rest for peer, data in outgoing.items() if (rest := self._send(peer, data))
@@ -42,10 +47,17 @@ class Mesh:
         if backlog:
             self._drain(backlog, deadline)
         # Waiting for one peer at a time wakes this process less often than waiting for any.
-        for peer, poller in self._pollers.items():
-            while peer not in self._inbox.arrived:
-                self._wait(poller, peer, deadline)
-                self._receive(peer)
+        arrived, now = self._inbox.arrived, stamp(self._inbox.round)
+        for peer, stencil in awaited.items():
+            while peer not in arrived:
+                splitter = self._splitters[peer]
+                data = self._read(peer, stencil.size if splitter.is_empty else _READ_BYTES)
+                if splitter.is_empty and stencil.read(data, now):
+                    arrived[peer] = stencil.messages
+                elif data and time.monotonic() < deadline:
+                    self._offer(peer, data)
+                else:
+                    self._wait(self._pollers[peer], peer, deadline)
 
     def close(self) -> None:
         for link in self._sockets.values():
@@ -63,7 +75,7 @@ class Mesh:
                 peer: rest for peer, data in backlog.items() if (rest := self._send(peer, data))
             }
             for peer in missing:
-                self._receive(peer)
+                self._offer(peer, self._read(peer, _READ_BYTES))
 
     def _wait(self, poller: "select.poll", peer: int, deadline: float) -> None:
         left_s = deadline - time.monotonic()
@@ -82,15 +94,19 @@ class Mesh:
             raise self._hung_up(peer) from error
         return memoryview(data)[sent:] if sent < len(data) else b""
 
-    def _receive(self, peer: int) -> None:
+    def _read(self, peer: int, most: int) -> bytes:
+        """Give nothing if nothing has come."""
         try:
-            data = self._sockets[peer].recv(_READ_BYTES)
+            data = self._sockets[peer].recv(most)
         except _NOT_READY:
-            return
+            return b""
         except OSError as error:
             raise self._hung_up(peer) from error
         if not data:
             raise self._hung_up(peer)
+        return data
+
+    def _offer(self, peer: int, data: bytes) -> None:
         for body in self._splitters[peer].feed(data):
             frame = decode(body)
             if frame.sender != peer:

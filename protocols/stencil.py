@@ -1,0 +1,47 @@
+"""A shortcut past msgpack: a link's frames differ only in their round and their numbers."""
+
+import msgpack
+
+from adaptnet.protocols.frames import Frame, encode
+
+_ROUND_KEY = msgpack.packb("round")
+
+
+def stamp(now: int) -> bytes:
+    """A round as it stands in a frame."""
+    return msgpack.packb(now)  # type: ignore[no-any-return]
+
+
+class Stencil:
+    """One encoded frame, with holes for the round and for its fields, which are live views.
+
+    It serves all rounds whose stamps are as long as that of this frame.
+    """
+
+    def __init__(self, frame: Frame) -> None:
+        self.messages, encoded = frame.messages, encode(frame)
+        self.size = len(encoded)
+        start = encoded.index(_ROUND_KEY) + len(_ROUND_KEY)
+        self._parts: list[bytes | memoryview] = [encoded[:start], stamp(frame.round)]
+        self._holes: list[tuple[memoryview, slice]] = []
+        end = start + len(self._parts[1])
+        for name, values in (field for message in frame.messages for field in message.items()):
+            entry = msgpack.packb(name) + msgpack.packb(values)
+            start = encoded.index(entry, end) + len(entry) - len(values)
+            self._parts += [encoded[end:start], values]
+            end = start + len(values)
+            self._holes.append((memoryview(values), slice(start, end)))
+        self._parts.append(encoded[end:])
+
+    def write(self, stamp: bytes) -> bytes:
+        """What `encode` would give for that round, with the numbers now in the fields."""
+        self._parts[1] = stamp
+        return b"".join(self._parts)
+
+    def read(self, data: bytes, stamp: bytes) -> bool:
+        """Fill the fields from `data`. They count only if it is that round's frame to the byte."""
+        if len(data) != self.size:
+            return False
+        for values, hole in self._holes:
+            values[:] = data[hole]
+        return self.write(stamp) == data
