@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import psutil
 import pytest
+import xarray as xr
 from bed import bed
 from hardship import SCENARIO, assert_unharmed, run_disturbed
 from test_promises import assert_same_run
@@ -95,12 +96,17 @@ def test_two_simulations_at_once():
     with (
         adaptnet.Simulation(SCENARIO, {"actors": 2}) as one,
         adaptnet.Simulation(SCENARIO, {"actors": 3}) as other,
+        adaptnet.Simulation(SCENARIO) as local,
     ):
         for _ in range(6):
-            one.step(100)
-            other.step(100)
-        assert_unharmed(one.result().data)
-        assert_unharmed(other.result().data)
+            for simulation in (one, other, local):
+                simulation.step(100)
+        whole = adaptnet.run(SCENARIO).data
+        for data in (one.result().data, other.result().data):
+            xr.testing.assert_allclose(data, local.result().data, rtol=1e-12, atol=1e-300)
+            # Small steps keep finer early frames than a whole run does.
+            xr.testing.assert_equal(data[["w", "trial_weights"]], whole[["w", "trial_weights"]])
+            xr.testing.assert_allclose(data.msd, whole.msd, rtol=1e-12)
 
 
 def test_a_sweep_gives_the_same_cells_on_every_engine():

@@ -29,7 +29,7 @@ def add_round(total: Row, now: Round = NOW) -> None:
     total[0] += now
 
 
-@pytest.mark.parametrize("count", [1, 2, 7, 17])
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 17])
 def test_compiled_code_means_what_the_same_source_means_in_numpy(count):
     trials = Trials(count)
     x = trials.to_lanes(np.random.default_rng(0).normal(size=(count, 9)))

@@ -63,7 +63,7 @@ def check(algorithms, model, u, d, events=(), data=None):
     data = data or {"kind": "samples", "u": u, "d": d}
     result = adaptnet.run(
         {
-            "trials": 3,
+            "trials": 7,
             "network": {"links": LINKS},
             "data": data | {"model": model, "noise_var": NOISE_VAR},
             "algorithms": algorithms,
