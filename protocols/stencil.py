@@ -21,17 +21,21 @@ class Stencil:
     def __init__(self, frame: Frame) -> None:
         self.messages, encoded = frame.messages, encode(frame)
         self.size = len(encoded)
-        start = encoded.index(_ROUND_KEY) + len(_ROUND_KEY)
-        self._parts: list[bytes | memoryview] = [encoded[:start], stamp(frame.round)]
+        self._round_at = encoded.index(_ROUND_KEY) + len(_ROUND_KEY)
+        self._parts: list[bytes | memoryview] = [encoded[: self._round_at], stamp(frame.round)]
+        self._fixed = [(encoded[: self._round_at], 0)]  # each with its place
         self._holes: list[tuple[memoryview, slice]] = []
-        end = start + len(self._parts[1])
+        end = self._round_at + len(self._parts[1])
         for name, values in (field for message in frame.messages for field in message.items()):
             entry = msgpack.packb(name) + msgpack.packb(values)
             start = encoded.index(entry, end) + len(entry) - len(values)
             self._parts += [encoded[end:start], values]
+            self._fixed.append((encoded[end:start], end))
             end = start + len(values)
             self._holes.append((memoryview(values), slice(start, end)))
-        self._parts.append(encoded[end:])
+        if ending := encoded[end:]:
+            self._parts.append(ending)
+            self._fixed.append((ending, end))
 
     def write(self, stamp: bytes) -> bytes:
         """What `encode` would give for that round, with the numbers now in the fields."""
@@ -39,9 +43,13 @@ class Stencil:
         return b"".join(self._parts)
 
     def read(self, data: bytes, stamp: bytes) -> bool:
-        """Fill the fields from `data`. They count only if it is that round's frame to the byte."""
-        if len(data) != self.size:
+        """Fill the fields from `data`, if all else in it is that round's frame to the byte."""
+        if len(data) != self.size or not data.startswith(stamp, self._round_at):
             return False
+        for part, start in self._fixed:
+            if not data.startswith(part, start):
+                return False
+        whole = memoryview(data)
         for values, hole in self._holes:
-            values[:] = data[hole]
-        return self.write(stamp) == data
+            values[:] = whole[hole]
+        return True
