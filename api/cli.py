@@ -1,5 +1,6 @@
 """The command line. Commands import what they need, so that `--help` is quick."""
 
+import io
 import signal
 import sys
 from pathlib import Path
@@ -198,6 +199,8 @@ app.command()(protocol_commands.conform)
 def main() -> None:
     """Exit status: 0 done, 2 bad input, 1 anything else."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that a terminal cannot spell
     try:
         app()
     except (ScenarioError, RunError, OSError) as error:

@@ -1,6 +1,8 @@
 """The commands, as a user meets them."""
 
 import json
+import os
+import subprocess
 import sys
 from importlib.metadata import version
 
@@ -126,3 +128,10 @@ def test_bad_input_exits_with_2_and_leaves_nothing(command, tmp_path, line, caus
 def test_divergence_is_a_result(command):
     status, printed = command("run intruder --set algorithms[1].step_size=5")
     assert status == 0 and "uniform: 20 of 20 trials diverged, the first in round" in printed
+
+
+def test_a_terminal_that_cannot_spell_a_name_gets_its_escape(tmp_path):
+    line = ["run", "intruder", "--set", "algorithms[0].name=ζ", "--out", tmp_path / "run"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    printed = subprocess.check_output([sys.executable, "-m", "adaptnet", *line], env=environment)
+    assert rb"\u03b6: agent 11 is cut off" in printed

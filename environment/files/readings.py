@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.files.arrays import Variables
 from adaptnet.environment.files.options import DataColumns
-from adaptnet.environment.files.tables import Table
+from adaptnet.environment.files.tables import AGENT_WORDS, Table
 from adaptnet.environment.files.times import is_date
 from adaptnet.environment.names import some
 from adaptnet.environment.series import Series, require_room
@@ -34,18 +33,23 @@ _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 
 
 def with_one_time(table: Table, columns: DataColumns) -> Table:
-    """The table with a date and the time of day beside it as one column."""
+    """The table with its one column of dates and its one of clock times joined."""
     first = list(map(str, table.cells[0]))
-    for date, clock in pairwise(range(table.width)):
-        if is_date(first[date]) and _CLOCK.fullmatch(first[clock]):
-            if table.find("time", columns.time) == clock:
-                break
-            days = np.strings.replace(table.filled(date, "a date"), " 00:00:00", "")
-            cells = np.delete(table.cells, clock, axis=1)
-            cells[:, date] = days + " " + table.filled(clock, "a time of day")
-            headings = table.headings[:clock] + table.headings[clock + 1 :]
-            return replace(table, cells=cells, headings=headings)
-    return table
+    clocks = [column for column, cell in enumerate(first) if _CLOCK.fullmatch(cell)]
+    dates = [column for column, cell in enumerate(first) if clocks and is_date(cell)]
+    if len(dates) != 1 or len(clocks) != 1 or table.find("time", columns.time) == clocks[0]:
+        return table
+    (date,), (clock,) = dates, clocks
+    days = np.strings.replace(table.filled(date, "a date"), " 00:00:00", "")
+    # Only dates that repeat need their clock, which may otherwise be that of a sunrise.
+    agent = table.find("agent", columns.agent, AGENT_WORDS)
+    owners = days if agent is None else table.texts(agent)
+    if not pd.MultiIndex.from_arrays([days, owners]).has_duplicates or ":" in days[0]:
+        return table
+    cells = table.cells.copy()
+    cells[:, date] = days + " " + table.filled(clock, "a time of day")
+    headings = table.headings[:clock] + table.headings[clock + 1 :]
+    return replace(table, cells=np.delete(cells, clock, axis=1), headings=headings)
 
 
 def time_column(table: Table, columns: DataColumns, others: set[int]) -> int | None:

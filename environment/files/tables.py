@@ -138,8 +138,8 @@ class Table:
                 row, column = divmod(int(np.argmax(codes == index)), len(columns))
                 raise ScenarioError(
                     f"{self.where(row, columns[column])}: expected a number like 1{mark}5, found "
-                    f'"{cell!s:.40}".'
-                    + (self._units_hint(row) or " If it marks a gap, list it in format.missing.")
+                    f'"{cell!s:.40}". If it marks a gap, list it in format.missing.'
+                    + self._units_hint(row)
                 )
             values[index] = np.nan if value in self.style.missing else value
         numbers: Numbers = (values if values.imag.any() else values.real)[codes]
