@@ -34,9 +34,10 @@ SCENARIO = {
 }
 
 
-def assert_unharmed(data, scenario=SCENARIO):
-    """Final state to the bit, and everything else to the rounding of sums."""
-    expected = adaptnet.run(scenario, engine="local").data
+def assert_unharmed(data, scenario=SCENARIO, without=()):
+    """Final state to the bit, and all else but the dimensions `without` to the rounding of sums."""
+    expected = adaptnet.run(scenario, engine="local").data.drop_dims(without)
+    data = data.drop_dims(without)
     exact = ["w", "trial_weights", "gamma2", "recent_weights"]
     xr.testing.assert_equal(data[exact], expected[exact])
     xr.testing.assert_allclose(data, expected, rtol=1e-12, atol=1e-300)

@@ -101,12 +101,11 @@ def test_two_simulations_at_once():
         for _ in range(6):
             for simulation in (one, other, local):
                 simulation.step(100)
-        whole = adaptnet.run(SCENARIO).data
+        stepped = local.result().data
         for data in (one.result().data, other.result().data):
-            xr.testing.assert_allclose(data, local.result().data, rtol=1e-12, atol=1e-300)
+            xr.testing.assert_allclose(data, stepped, rtol=1e-12, atol=1e-300)
             # Small steps keep finer early frames than a whole run does.
-            xr.testing.assert_equal(data[["w", "trial_weights"]], whole[["w", "trial_weights"]])
-            xr.testing.assert_allclose(data.msd, whole.msd, rtol=1e-12)
+            assert_unharmed(data, without=["frame"])
 
 
 def test_a_sweep_gives_the_same_cells_on_every_engine():
