@@ -25,6 +25,7 @@ from adaptnet.orchestrator.saving import (
     SavedScenario,
     Stamps,
     claim_folder,
+    has_checkpoint,
     input_files,
     replacing,
     require_unchanged,
@@ -47,16 +48,14 @@ class Result:
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        setup, scenario = run.setup, run.setup.scenario.model_copy(update={"rounds": run.now})
-        saved = SavedScenario.of(scenario)
-        so_far = setup if run.now == setup.plan.rounds else set_up(scenario, setup)
-        return cls(dataset_of(run, saved.text), saved, so_far, setup.stamps)
+        saved = SavedScenario.of(run.setup.scenario.model_copy(update={"rounds": run.now}))
+        return cls(dataset_of(run, saved.text), saved, run.setup, run.setup.stamps)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         path = folder if folder.is_file() else folder / RESULT_FILE
         if not path.is_file():
-            unfinished = " The run did not finish: resume it." * any(folder.glob("checkpoint-*"))
+            unfinished = " The run did not finish: resume it." * has_checkpoint(folder)
             raise ScenarioError(f"there is no {RESULT_FILE}.{unfinished}")
         try:
             data, theory = exports.read_netcdf(path)
@@ -85,7 +84,10 @@ class Result:
         if isinstance(self._theory, Setup):
             from adaptnet.analysis.theory.prediction import predict_setup
 
-            self._theory = predict_setup(self._theory, quick=True)
+            setup, rounds = self._theory, self.data.sizes["round"]
+            if rounds != setup.plan.rounds:  # a Simulation's result may come before its plan ends
+                setup = set_up(setup.scenario.model_copy(update={"rounds": rounds}), setup)
+            self._theory = predict_setup(setup, quick=True)
         return self._theory
 
     @property

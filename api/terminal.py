@@ -18,6 +18,7 @@ from rich.text import Text
 from adaptnet.analysis.wording import counted
 from adaptnet.environment.errors import RunError
 from adaptnet.orchestrator.run import Progress
+from adaptnet.orchestrator.saving import has_checkpoint
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -77,7 +78,7 @@ def running(folder: Path | None, unit: str = "rounds") -> Iterator[Progress]:
         with shown.bar:
             yield shown
     except KeyboardInterrupt:
-        resumable = folder is not None and any(folder.glob("checkpoint-*"))
+        resumable = folder is not None and has_checkpoint(folder)
         hint = f" To go on: adaptnet resume {shlex.quote(str(folder))}" if resumable else ""
         raise RunError(f"interrupted.{hint}") from None
 

@@ -1,6 +1,6 @@
 """The base of every scenario section, and of the families of sections chosen by `kind`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 from pydantic import (
@@ -94,6 +94,14 @@ class Kind(Settings):
             hint = " For a kind of your own, define its class first." * cls.takes_plugins
             raise ScenarioError(f'unknown kind "{name}". {suggest(name, cls.kinds)}{hint}')
         return chosen.model_validate(table, context=info.context)
+
+
+def walk(value: Any) -> Iterator[Any]:
+    """The value, and then all that lies in its tables and lists."""
+    yield value
+    if isinstance(value, Settings | list):
+        for part in vars(value).values() if isinstance(value, Settings) else value:
+            yield from walk(part)
 
 
 def _first_problem(error: ValidationError) -> ScenarioError:

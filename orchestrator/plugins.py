@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from adaptnet.environment.errors import ScenarioError
-from adaptnet.environment.settings import Kind, Settings
+from adaptnet.environment.settings import Kind, Settings, walk
 
 _FILE_MODULE = "plugin_"
 
@@ -49,9 +49,9 @@ def plugins_by_value() -> Iterator[None]:
         yield
 
 
-def plugin_code(value: Any) -> list[str]:
+def plugin_code(settings: Settings) -> list[str]:
     """Text that changes when a plug-in among these settings does, even one from a notebook."""
-    return [text for kind in _plugins_in(value) for text in _code_of(kind)]
+    return [text for kind in _plugins_in(settings) for text in _code_of(kind)]
 
 
 def unsaved_code(settings: Settings) -> dict[str, str]:
@@ -76,12 +76,8 @@ def require_current(settings: Settings) -> None:
             )
 
 
-def _plugins_in(value: Any) -> Iterator[type[Kind]]:
-    if isinstance(value, Kind) and not value.is_built_in():
-        yield type(value)
-    parts = vars(value).values() if isinstance(value, Settings) else value
-    for part in parts if isinstance(value, Settings | list) else ():
-        yield from _plugins_in(part)
+def _plugins_in(settings: Settings) -> list[type[Kind]]:
+    return [type(v) for v in walk(settings) if isinstance(v, Kind) and not v.is_built_in()]
 
 
 def _code_of(kind: type[Kind]) -> list[str]:

@@ -15,7 +15,7 @@ import tomli_w
 
 from adaptnet.environment.errors import ScenarioError
 from adaptnet.environment.network import Network
-from adaptnet.environment.settings import Kind, Settings
+from adaptnet.environment.settings import Kind, Settings, walk
 from adaptnet.environment.values import Numbers
 
 SCENARIO_FILE, RESULT_FILE, INPUTS = "scenario.toml", "result.nc", "inputs"
@@ -28,12 +28,8 @@ Stamps = dict[Path, tuple[int, int]]  # each input file's size, and when it was 
 
 def stamps_of(value: Any) -> Stamps:
     """For the files that some settings name."""
-    if isinstance(value, Path):
-        return {value: (value.stat().st_size, value.stat().st_mtime_ns)} if value.exists() else {}
-    if isinstance(value, Settings):
-        value = list(vars(value).values())
-    parts = value if isinstance(value, list) else ()
-    return {path: stamp for part in parts for path, stamp in stamps_of(part).items()}
+    files = {part: part.stat() for part in walk(value) if isinstance(part, Path) and part.exists()}
+    return {path: (status.st_size, status.st_mtime_ns) for path, status in files.items()}
 
 
 def require_unchanged(stamps: Stamps) -> None:
@@ -139,6 +135,10 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def has_checkpoint(folder: Path) -> bool:
+    return any(folder.glob("checkpoint-*"))
+
+
 def claim_folder(folder: Path) -> Path:
     """Make the folder, or take an empty one. An earlier run is never overwritten."""
     try:
@@ -147,7 +147,7 @@ def claim_folder(folder: Path) -> Path:
             raise FileExistsError
         (folder / SCENARIO_FILE).touch(exist_ok=False)  # of two runs that race, one fails here
     except FileExistsError:
-        resume = ", or resume the run in it" * any(folder.glob("checkpoint-*"))
+        resume = ", or resume the run in it" * has_checkpoint(folder)
         raise ScenarioError(
             f"{folder} already holds something. Choose a new folder{resume}.", "out"
         ) from None

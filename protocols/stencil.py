@@ -1,5 +1,7 @@
 """A shortcut past msgpack: a link's frames differ only in their round and their numbers."""
 
+from itertools import accumulate
+
 import msgpack
 
 from adaptnet.protocols.frames import Frame, encode
@@ -23,19 +25,19 @@ class Stencil:
         self.size = len(encoded)
         self._round_at = encoded.index(_ROUND_KEY) + len(_ROUND_KEY)
         self._parts: list[bytes | memoryview] = [encoded[: self._round_at], stamp(frame.round)]
-        self._fixed = [(encoded[: self._round_at], 0)]  # each with its place
-        self._holes: list[tuple[memoryview, slice]] = []
         end = self._round_at + len(self._parts[1])
         for name, values in (field for message in frame.messages for field in message.items()):
             entry = msgpack.packb(name) + msgpack.packb(values)
             start = encoded.index(entry, end) + len(entry) - len(values)
             self._parts += [encoded[end:start], values]
-            self._fixed.append((encoded[end:start], end))
             end = start + len(values)
-            self._holes.append((memoryview(values), slice(start, end)))
-        if ending := encoded[end:]:
-            self._parts.append(ending)
-            self._fixed.append((ending, end))
+        self._parts.append(encoded[end:])
+        # Fixed text and holes alternate, and the first hole is the round.
+        placed = list(zip(self._parts, accumulate(map(len, self._parts), initial=0), strict=False))
+        self._fixed = [(text, at) for text, at in placed[::2] if text]
+        self._holes = [
+            (memoryview(field), slice(at, at + len(field))) for field, at in placed[3::2]
+        ]
 
     def write(self, stamp: bytes) -> bytes:
         """What `encode` would give for that round, with the numbers now in the fields."""
