@@ -15,6 +15,8 @@ from adaptnet.kernels.lanes import (
     Lanes,
     Round,
     Row,
+    ScratchBlock,
+    divided,
     few,
     float_bits,
     from_bits,
@@ -101,13 +103,13 @@ def _batch_for(out: Floats) -> Floats:
 
 
 @kernel
-def draw(out: Block, stream: Stream, normal: bool, batch: Block, now: Round = NOW) -> None:
+def draw(out: Block, stream: Stream, normal: bool, batch: ScratchBlock, now: Round = NOW) -> None:
     # Each stage is a short loop of its own over a batch, so the processor overlaps its passes.
     # With few trials, counters fill the lanes that are left.
     columns = out.shape[1]
     per_row = max((columns + 3) // 4, 1)
     most = batch.shape[1] // per_row
-    for number in range((len(out) + most - 1) // most):
+    for number in divided((len(out) + most - 1) // most):
         first = number * most
         rows = min(most, len(out) - first)
         for row in range(rows):

@@ -14,6 +14,7 @@ from adaptnet.kernels.lanes import (
     Indices,
     Vector,
     anywhere,
+    divided,
     float_bits,
     floor,
     from_bits,
@@ -118,14 +119,14 @@ class Corruption:
 
 @kernel
 def add_scaled(white: Block, std: Vector, rows: Indices, total: Block) -> None:
-    for j in range(len(rows)):
+    for j in divided(len(rows)):
         for m in range(white.shape[1]):
             total[rows[j], m] += std[j] * white[j, m]
 
 
 @kernel
 def add_noise(noise: Block, rows: Indices, column: int, mail: Block) -> None:
-    for j in range(len(rows)):
+    for j in divided(len(rows)):
         for m in range(noise.shape[1]):
             mail[rows[j], column + m] += noise[j, m]
 

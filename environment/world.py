@@ -9,7 +9,7 @@ import numpy as np
 from adaptnet.base.values import Floats, Integers, Numbers
 from adaptnet.environment.site import Site
 from adaptnet.environment.transit import Corruption, Draws, LinkFault, longest_total
-from adaptnet.kernels.lanes import Block, Indices, Matrix, Row, Stack, Vector, where
+from adaptnet.kernels.lanes import Block, Indices, Matrix, Row, Stack, Vector, divided, where
 from adaptnet.kernels.step import FOREVER, Schedule, Step, kernel
 from adaptnet.kernels.vectors import fill, norm2
 
@@ -171,7 +171,7 @@ def mark_by_chance(chance: Block, probability: Vector, rows: Indices, marks: Row
 
 @kernel
 def open_links(conditions: Conditions, start: Indices, source: Indices) -> None:
-    for k in range(len(start) - 1):
+    for k in divided(len(start) - 1):
         listening = (conditions.running[k] > 0) & ~(conditions.deaf[k] > 0)
         for link in range(start[k], start[k + 1]):
             sent = (conditions.up[link] > 0) & (conditions.running[source[link]] > 0)
@@ -182,7 +182,7 @@ def open_links(conditions: Conditions, start: Indices, source: Indices) -> None:
 
 @kernel
 def check_usable(sample: Sample, conditions: Conditions) -> None:
-    for k in range(len(sample.power)):
+    for k in divided(len(sample.power)):
         power = norm2(sample.u[k])
         sample.power[k] = power
         computing = conditions.running[k] > conditions.idle[k]

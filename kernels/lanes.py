@@ -10,7 +10,7 @@ Each function here says what it means in NumPy. `lowering` says the same to the 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ class Layout:
     tiled: bool = False
     lanes: bool = False
     integer: bool = False
+    per_thread: Literal["scratch", "sums"] | None = None
 
 
 Lanes: TypeAlias = Any  # one number per trial
@@ -33,7 +34,13 @@ Mask: TypeAlias = Any  # one truth value per trial; arrays keep them as 0.0 and 
 Row: TypeAlias = Annotated[NDArray[np.float64], Layout(1, tiled=True, lanes=True)]
 Block: TypeAlias = Annotated[NDArray[np.float64], Layout(2, tiled=True, lanes=True)]
 Stack: TypeAlias = Annotated[NDArray[np.float64], Layout(3, tiled=True, lanes=True)]
-Places: TypeAlias = Annotated[NDArray[np.int64], Layout(1, tiled=True, integer=True)]
+
+# Where threads divide a kernel, each has its own of these. They begin as zeros.
+ScratchRow: TypeAlias = Annotated[NDArray[np.float64], Layout(1, True, True, False, "scratch")]
+ScratchBlock: TypeAlias = Annotated[NDArray[np.float64], Layout(2, True, True, False, "scratch")]
+Places: TypeAlias = Annotated[NDArray[np.int64], Layout(1, True, False, True, "scratch")]
+# The kernel only adds to this one, and the threads' own are added up after it.
+Sums: TypeAlias = Annotated[NDArray[np.float64], Layout(1, True, True, False, "sums")]
 
 # Sums over the trials of a tile.
 Totals: TypeAlias = Annotated[NDArray[np.float64], Layout(2, tiled=True)]
@@ -49,6 +56,7 @@ IndexMatrix: TypeAlias = Annotated[NDArray[np.int64], Layout(2, integer=True)]
 Round: TypeAlias = Annotated[int, "round"]
 NOW = -1
 WIDEST = 8  # lanes
+SHARE_BITS = 16  # a thread's share of a range is given in fractions of 2 to this power
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 INLINED: set[Callable[..., Any]] = set()
@@ -111,6 +119,22 @@ def arranged(order: tuple[int, ...], length: int, *packs: Pack) -> Pack:
 def few(count: int) -> range:
     """A range that is too short to gain from being vectorized."""
     return range(count)
+
+
+def divided(count: int) -> range:
+    """A range that threads may divide between them, so no pass may read what another writes.
+
+    Only the kernel itself may call it, and each thread runs whatever stands outside the loop.
+    """
+    return range(count)
+
+
+def address_of(row: Row, first: int = 0) -> int:
+    raise NotImplementedError
+
+
+def row_at(address: int, length: int) -> Row:
+    raise NotImplementedError
 
 
 def local_row(size: int) -> Row:

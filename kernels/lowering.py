@@ -50,10 +50,12 @@ class Lowering(Emitter):
             range: lambda *ends: Range(0, *ends) if len(ends) == 1 else Range(*ends),
             int: partial(self._recast, "fptosi", FLOAT, INTEGER),
             lanes.across: lambda x: reduce(partial(self.binary, "+"), self.lanes_of(x)),
+            lanes.address_of: self._address_of,
             lanes.anywhere: self._anywhere,
             lanes.arranged: self._arranged,
             lanes.call: self._call,
             lanes.call_c: self._call_c,
+            lanes.divided: self._divided,
             lanes.few: lambda count: Range(0, count, is_short=True),
             lanes.float_bits: partial(self._recast, "bitcast", FLOAT, INTEGER),
             lanes.floor: partial(self.intrinsic, "floor"),
@@ -67,6 +69,9 @@ class Lowering(Emitter):
             lanes.prefetch: self._prefetch,
             lanes.put: self._put,
             lanes.rint: partial(self.intrinsic, "roundeven"),
+            lanes.row_at: lambda address, length: View(
+                self.name(f"inttoptr {address} to ptr"), self.lanes, (length,)
+            ),
             lanes.sqrt: partial(self.intrinsic, "sqrt"),
             lanes.to_float: lambda x: self.promoted(x, least=FLOAT)[0],
             lanes.to_integer: partial(self._recast, "fptosi", FLOAT, INTEGER),
@@ -79,6 +84,7 @@ class Lowering(Emitter):
         """Rebuild them from the words that `Step.words` laid out."""
         first = self.name(f"inttoptr {self.arguments} to ptr")
         words: Iterator[Value] = (self.load(self.offset(first, WORD, n), WORD) for n in count())
+        self._share = next(words), next(words)
 
         def read(parameter: Any) -> Any:
             if isinstance(parameter, tuple):
@@ -127,6 +133,13 @@ class Lowering(Emitter):
     def _recast(self, instruction: str, source: int, target: int, number: Number) -> Value:
         (value,) = self.promoted(number, least=source)
         return self.cast(instruction, value, Type(target, value.type.width))
+
+    def _address_of(self, row: View, first: Number = 0) -> Value:
+        return self.value(f"ptrtoint ptr {self.locate(row, (first,)).pointer} to i64", WORD)
+
+    def _divided(self, count: Number) -> Range:
+        ends = (self.binary("*", count, fraction) for fraction in self._share)
+        return Range(*(self.binary(">>", end, lanes.SHARE_BITS) for end in ends))  # type: ignore[arg-type]
 
     def _wide(self, row: View) -> View:
         length = self.binary("quotient", row.shape[0], lanes.WIDEST // row.element.width)

@@ -1,14 +1,16 @@
 """Runs a list of steps, round after round, without returning to Python between compiled ones."""
 
 import ctypes
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adaptnet.kernels.division import add_up, divide, worthwhile_threads
 from adaptnet.kernels.lanes import NOW, IndexMatrix, Indices, Round, call
 from adaptnet.kernels.loader import load
 from adaptnet.kernels.relay import Shortcut, relay
@@ -85,7 +87,7 @@ class Compiled:
             self._prepare(start)
             end = min(stop, self._stretch.stop)
             self._counts[0] = end - start
-            self._run_shares(start, pool)
+            _at_once([partial(self._drive, share) for share in self._shares], start, pool)
             start = end
 
     def __call__(self, now: int) -> None:
@@ -104,16 +106,29 @@ class Compiled:
             places, self._stretch = self._timetable.due(now)
             self._due[: len(places)], self._counts[1] = self._table[places], len(places)
 
-    def _run_shares(self, start: int, pool: Executor | None) -> None:
-        if pool is None or len(self._shares) == 1:
-            return self(start)
-        # Even an interrupted call must not return while a thread still writes to the arrays.
-        others = [pool.submit(self._drive, share, start) for share in self._shares[1:]]
-        try:
-            self._drive(self._shares[0], start)
-        finally:
-            for other in others:
-                other.result()
+
+class Divided:
+    """One step. Each thread takes its own share of the agents or links, in every tile."""
+
+    def __init__(self, step: Step, tiles: int, width: int, threads: int) -> None:
+        shares, self._sums = divide(step, threads)
+        self._shares = [Compiled([share], tiles, width, 1) for share in shares]
+        self._schedule = step.schedule
+
+    def __call__(self, now: int, pool: Executor | None = None) -> None:
+        if self._schedule.includes(now):
+            _at_once(self._shares, now, pool)
+            add_up(self._sums)
+
+
+def _at_once(shares: Sequence[Callable[[int], None]], now: int, pool: Executor | None) -> None:
+    others = [pool.submit(share, now) for share in shares[1:]] if pool else []
+    try:
+        for share in shares[: len(shares) - len(others)]:
+            share(now)
+    finally:  # even an interrupted call must not return while a thread still writes to the arrays
+        for other in others:
+            other.result()
 
 
 class Attempt(Compiled):
@@ -157,7 +172,7 @@ class Relay:
 
 
 class Program:
-    """The steps of a round. With a Python step among them, rounds go one at a time."""
+    """The steps of a round. If one is divided or in Python, rounds go one at a time."""
 
     def __init__(
         self, steps: Iterable[Step | Shortcut], tiles: int, width: int, threads: int = 1
@@ -173,8 +188,9 @@ class Program:
             case _ if self._relay:
                 self._relay.run(start, stop)
             case parts:
+                calls = [partial(p, pool=pool) if isinstance(p, Divided) else p for p in parts]
                 for now in range(start, stop):
-                    for part in parts:
+                    for part in calls:
                         part(now)
 
 
@@ -184,11 +200,23 @@ def _parts(
     for kind, group in groupby(steps, lambda step: type(getattr(step, "action", step))):
         members: list[Any] = list(group)
         if issubclass(kind, Kernel):
-            yield Compiled(members, tiles, width, threads)
+            yield from _compiled(members, tiles, width, threads)
         elif kind is Shortcut:
             yield from (Attempt(shortcut, width) for shortcut in members)
         else:
             yield from map(_scheduled, members)
+
+
+def _compiled(
+    steps: list[Step], tiles: int, width: int, threads: int
+) -> Iterator[Compiled | Divided]:
+    # Tiles never wait for each other, so they are better unless they leave half the threads idle.
+    dividing = threads if threads >= 2 * tiles else 1
+    for count, group in groupby(steps, lambda step: worthwhile_threads(step, dividing)):
+        if count > 1:
+            yield from (Divided(step, tiles, width, count) for step in group)
+        else:
+            yield Compiled(list(group), tiles, width, threads)
 
 
 def _scheduled(step: Step) -> Callable[[int], None]:

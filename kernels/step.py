@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, ParamSpec, Self, get_args
 
 import numpy as np
 
-from adaptnet.kernels.lanes import Layout
+from adaptnet.kernels.lanes import SHARE_BITS, Layout, divided
 
 FOREVER = 2**62
 Parameters = ParamSpec("Parameters")
@@ -49,6 +49,10 @@ class Kernel(Generic[Parameters]):
         annotations = inspect.get_annotations(self.function)
         return tuple(_describe(hint) for name, hint in annotations.items() if name != "return")
 
+    @property
+    def is_divisible(self) -> bool:
+        return divided.__name__ in self.function.__code__.co_names
+
     def __call__(self, *arguments: Parameters.args, **named: Parameters.kwargs) -> "Step":
         if named:
             arguments = inspect.signature(self.function).bind(*arguments, **named).args  # type: ignore[assignment]
@@ -65,16 +69,23 @@ class Step:
     action: Kernel[...] | Callable[[int], None]
     arguments: tuple[Any, ...] = ()
     schedule: Schedule = ALWAYS
+    share: tuple[int, int] = (0, 2**SHARE_BITS)  # of the kernel's `divided` range
 
     def during(self, schedule: Schedule) -> Self:
-        return type(self)(self.action, self.arguments, schedule)
+        return replace(self, schedule=schedule)
+
+    @property
+    def parameters(self) -> tuple[Any, ...]:
+        """Those that the arguments are for."""
+        assert isinstance(self.action, Kernel)
+        return tuple(p for p in self.action.parameters if p != "round")
 
     def words(self, tiles: int, width: int) -> list[tuple[int, int]]:
         """The arguments as 64-bit words: each one's value in tile 0, and its change per tile."""
         assert isinstance(self.action, Kernel)
-        parameters = tuple(p for p in self.action.parameters if p != "round")
         try:
-            return list(_words(parameters, self.arguments, tiles, width))
+            arguments = _words(self.parameters, self.arguments, tiles, width)
+            return [(self.share[0], 0), (self.share[1], 0), *arguments]
         except TypeError as error:
             raise TypeError(f"{self.action.function.__name__}: {error}") from None
 

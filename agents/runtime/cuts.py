@@ -14,7 +14,7 @@ from adaptnet.agents.runtime.tally import ATTACKED, UNCUT
 from adaptnet.base.values import Floats, Integers
 from adaptnet.environment.events.event import ResolvedEvent
 from adaptnet.environment.world import Conditions
-from adaptnet.kernels.lanes import NOW, Indices, Round, Row, Vector, maximum, where
+from adaptnet.kernels.lanes import NOW, Indices, Round, Row, Vector, divided, maximum, where
 from adaptnet.kernels.step import Schedule, Step, kernel
 
 CUT_SHARE = 0.01
@@ -91,7 +91,7 @@ class CutWatch:
 @kernel
 def judge(watched: Watched, conditions: Conditions) -> None:
     """An attacker's message that is thrown away counts too: it got no weight."""
-    for link in range(len(watched.recent)):
+    for link in divided(len(watched.recent)):
         arrived = watched.heard[link] + conditions.attack_on[link] > 0
         watched.recent[link] = where(arrived, watched.weights[link], watched.recent[link])
 
@@ -106,7 +106,7 @@ def judge_despite_faults(
     first_round: int,
     now: Round = NOW,
 ) -> None:
-    for k in range(len(start) - 1):
+    for k in divided(len(start) - 1):
         # Messages that are equally late can still be held against each other.
         longest = best_late = 0.0
         for link in range(start[k], start[k + 1]):

@@ -25,8 +25,11 @@ from adaptnet.kernels.lanes import (
     Mask,
     Round,
     Row,
+    ScratchRow,
     Stack,
+    Sums,
     anywhere,
+    divided,
     float_bits,
     from_bits,
     inline,
@@ -89,9 +92,7 @@ class Mailbox:
             self._before_link = np.where(site.links.is_self, site.source, self.wire[site.source])
             self.source = self._before_link.copy()
             self.source[self._altered] = first + forgers + np.arange(len(self._altered))
-        self._used_rows = first + forgers + len(self._altered)
-        spare = int(np.diff(site.start).max()) * (site.trials.width > 1)
-        self.rows = site.trials.zeros(self._used_rows + spare, exchange.width)
+        self.rows = site.trials.zeros(first + forgers + len(self._altered), exchange.width)
         self.valid = site.trials.zeros(len(site.links))
         has_faults = world.has_link_faults or world.longest_delay
         readable = (
@@ -117,7 +118,7 @@ class Mailbox:
             steps.append(copy_rows(rows, self._before_link[altered], rows, self.source[altered]))
         vectors = [span for name, span in exchange.spans.items() if exchange.fields[name].item]
         variances = np.array([exchange.column(name) for name in exchange.variances], np.int64)
-        sound = site.trials.zeros(self._used_rows)
+        sound = site.trials.zeros(rows.shape[1])
         steps += [*forging, *world.corrupt(rows, self.source, vectors, self._number)]
         is_steady = (
             not (world.has_link_faults or world.longest_delay) and max(post.flag, post.silent) < 0
@@ -156,7 +157,7 @@ def is_traffic(post: Post, message: Row) -> Mask:
 
 @kernel
 def screen(rows: Block, variances: Indices, sound: Row) -> None:
-    for row in range(len(sound)):
+    for row in divided(len(sound)):
         message = rows[row]
         most = float_bits(0.0)
         for m in range(len(message)):
@@ -169,7 +170,7 @@ def screen(rows: Block, variances: Indices, sound: Row) -> None:
 
 @kernel
 def admit(
-    post: Post, conditions: Conditions, sound: Row, is_steady: bool, last: Row, tally: Row
+    post: Post, conditions: Conditions, sound: Row, is_steady: bool, last: ScratchRow, tally: Sums
 ) -> None:
     """On steady links, a round in which all messages are sound goes as the last such round did."""
     all_sound = to_lanes(is_steady)
@@ -177,7 +178,8 @@ def admit(
         for row in range(len(sound)):
             all_sound = from_bits(float_bits(all_sound) & float_bits(sound[row]))  # both are 0 or 1
     if anywhere(all_sound * last[0] == 0):
-        last[1], last[2], last[3], last[4], last[5] = _check_links(post, conditions, sound)
+        agents = divided(len(post.self_link))
+        last[1], last[2], last[3], last[4], last[5] = _check_links(post, conditions, sound, agents)
     last[0] = all_sound
     sent, fresh, arrived, delivered, combined = last[1], last[2], last[3], last[4], last[5]
     tally[SENT] += sent
@@ -189,9 +191,11 @@ def admit(
 
 
 @inline
-def _check_links(post: Post, conditions: Conditions, sound: Row) -> tuple[Lanes, ...]:
+def _check_links(
+    post: Post, conditions: Conditions, sound: Row, agents: range
+) -> tuple[Lanes, ...]:
     sent = fresh = arrived = delivered = combined = 0.0
-    for k in range(len(post.self_link)):
+    for k in agents:
         for link in range(post.start[k], post.start[k + 1]):
             is_open = conditions.open[link]
             if link == post.self_link[k]:
@@ -224,12 +228,12 @@ def delay(
     receivers: Indices,
     queue: Stack,
     queued: Row,
-    tally: Row,
+    tally: Sums,
     now: Round = NOW,
 ) -> None:
     """A slot holds a message and the round in which it is due. Of several, the newest counts."""
     slots, width = queue.shape[1], post.rows.shape[1]
-    for j in range(len(links)):
+    for j in divided(len(links)):
         link, k = links[j], receivers[j]
         message, was_valid = post.rows[post.source[link]], post.valid[link] > 0
         was_counted = was_valid & is_traffic(post, message)
@@ -263,5 +267,5 @@ def delay(
 @kernel
 def mark_readable(post: Post, sound: Row, readable: Row) -> None:
     """A message that gets no weight does no harm, unless it holds NaN or the like."""
-    for link in range(len(readable)):
+    for link in divided(len(readable)):
         readable[link] = maximum(post.valid[link], sound[post.source[link]])

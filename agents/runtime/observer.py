@@ -1,7 +1,7 @@
 """Scores an algorithm from outside. Only this code knows the true model and who is honest."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -33,8 +33,10 @@ from adaptnet.kernels.lanes import (
     Indices,
     Round,
     Row,
+    Sums,
     Totals,
     across,
+    divided,
     minimum,
     where,
 )
@@ -72,13 +74,6 @@ class Log:
             if value is not None and name not in ("agents", "links")
         }
         return replace(logs[0], **joined)
-
-
-class Scores(NamedTuple):
-    tally: Row
-    per_agent: Block
-    diverged_at: Row
-    limits: Row
 
 
 def is_adaptive(algorithm: ResolvedAlgorithm) -> bool:
@@ -124,7 +119,7 @@ class Observer:
         per_agent = site.state(f"{learner.name}/scores", site.agents, PER_AGENT)
         self._diverged_at = site.trials.full(np.inf, 1)
         self._per_trial = site.trials.zeros(cadence.window, len(PER_TRIAL))
-        scores = Scores(learner.tally, per_agent, self._diverged_at, world.limits)
+        beyond_limits = site.trials.zeros(1)
 
         self.steps = [
             score(
@@ -135,7 +130,10 @@ class Observer:
                 learner.scored_prediction,
                 learner.sampled,
                 isinstance(plan.source, RecordedSource) and algorithm.cost.kind == "logistic",
-                scores,
+                world.limits,
+                per_agent,
+                learner.tally,
+                beyond_limits,
             )
         ]
         self._weights = self._cuts = self._predictions = None
@@ -155,7 +153,11 @@ class Observer:
             self.steps += self._examiner.steps
         elif cadence.predictions:
             self._predictions = self._record(learner.scored_prediction, per_round=True)
-        self.steps.append(keep_per_trial(learner.tally, PER_TRIAL, self._per_trial))
+        self.steps.append(
+            keep_per_trial(
+                learner.tally, PER_TRIAL, self._per_trial, beyond_limits, self._diverged_at
+            )
+        )
         self._totals = self._record(learner.tally, per_round=True, reset=True)
         self._agents = self._record(per_agent, reset=True)
 
@@ -195,22 +197,24 @@ def score(
     prediction: Block,
     sampled: Row,
     clean_is_margin: bool,
-    scores: Scores,
-    now: Round = NOW,
+    limits: Row,
+    per_agent: Block,
+    tally: Sums,
+    beyond_limits: Sums,
 ) -> None:
-    tally, diverged = scores.tally, False
-    for k in range(len(estimate)):
+    diverged = False
+    for k in divided(len(estimate)):
         scored = conditions.running[k] * conditions.honest[k]
         has_target = scored * sample.has_target[k]
         deviation = where(scored > 0, distance2(estimate[k], reference[k]), 0.0)
         error = where(has_target > 0, distance2(prediction[k], sample.d[k]), 0.0)
         excess = where(has_target > 0, distance2(prediction[k], sample.clean[k]), 0.0)
-        diverged |= ~((deviation <= scores.limits[0]) & (error <= scores.limits[1]))
+        diverged |= ~((deviation <= limits[0]) & (error <= limits[1]))
         if clean_is_margin:  # a recording does not know that its targets are labels
             gap = prediction[k, 0] - expected_label(sample.clean[k, 0])
             excess = where(has_target > 0, gap * gap, 0.0)
         unit2 = sample.unit[k] * sample.unit[k]
-        for sums in (tally, scores.per_agent[k]):
+        for sums in (tally, per_agent[k]):
             sums[DEVIATION] += deviation
             sums[ERROR] += unit2 * error
             sums[SCORED] += scored
@@ -218,13 +222,19 @@ def score(
             sums[SAMPLED] += sampled[k]
         tally[EXCESS] += unit2 * excess
         tally[RUNNING] += conditions.running[k]
-    scores.diverged_at[0] = where(
-        diverged, minimum(scores.diverged_at[0], now), scores.diverged_at[0]
-    )
+    beyond_limits[0] += diverged
 
 
 @kernel
-def keep_per_trial(tally: Row, positions: Indices, ring: Block, now: Round = NOW) -> None:
+def keep_per_trial(
+    tally: Row,
+    positions: Indices,
+    ring: Block,
+    beyond_limits: Row,
+    diverged_at: Row,
+    now: Round = NOW,
+) -> None:
+    diverged_at[0] = where(beyond_limits[0] > 0, minimum(diverged_at[0], now), diverged_at[0])
     slot = ring[now % len(ring)]
     for j in range(len(positions)):
         slot[j] = tally[positions[j]]

@@ -228,9 +228,8 @@ class Round(Context):
         self.write(Place("prediction", Scope.AGENT, (), self.dtype, row_width=2), prediction)
         self.habits.curves = tuple(self._curves)
         for number, value in enumerate(self._curves.values(), TALLIES):
-            total = Place(
-                "tally", Scope.SHARED, offset=number, row_width=TALLIES + len(self._curves)
-            )
+            width = TALLIES + len(self._curves)
+            total = Place("tally", Scope.SHARED, offset=number, row_width=width, is_sum=True)
             self.write(total, self.read(total) + value)
         self.sample.commit()
         self.combiner.commit(w)

@@ -13,7 +13,7 @@ from adaptnet.environment.data.source import Source
 from adaptnet.environment.data.synthetic import respond
 from adaptnet.environment.data.task import Task
 from adaptnet.environment.world import Batch, World
-from adaptnet.kernels.lanes import Block, Indices, Layout, Matrix, Stack, Vector
+from adaptnet.kernels.lanes import Block, Indices, Layout, Matrix, Stack, Vector, divided
 from adaptnet.kernels.step import Step, kernel
 
 # Each trial reads another sample, so these kernels see the lanes as one more axis.
@@ -90,7 +90,7 @@ class DatasetSource(Source):
 
 @kernel
 def gather(shards: Shards, places: PlacesByLane, u: StackByLane, d: StackByLane) -> None:
-    for k in range(len(places)):
+    for k in divided(len(places)):
         for j in range(min(places.shape[1], shards.counts[k])):
             into = u[k, j]
             for lane in range(places.shape[2]):
@@ -102,7 +102,7 @@ def gather(shards: Shards, places: PlacesByLane, u: StackByLane, d: StackByLane)
 
 @kernel
 def take_first(batch_u: Stack, batch_d: Stack, u: Block, d: Block) -> None:
-    for k in range(len(d)):
+    for k in divided(len(d)):
         d[k, 0] = batch_d[k, 0, 0]
         for m in range(u.shape[1]):
             u[k, m] = batch_u[k, 0, m]

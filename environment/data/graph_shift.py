@@ -11,7 +11,7 @@ from adaptnet.environment.network.links import locate
 from adaptnet.environment.network.topology import Topology
 from adaptnet.environment.site import Site
 from adaptnet.environment.world import World
-from adaptnet.kernels.lanes import Block, Indices, Vector
+from adaptnet.kernels.lanes import Block, Indices, Vector, divided
 from adaptnet.kernels.step import kernel
 from adaptnet.kernels.vectors import fill_row
 
@@ -89,7 +89,7 @@ def _spectral_radius(adjacency: Any) -> float:
 
 @kernel
 def stack_taps(x: Block, x_std: Vector, shifted: Block, u: Block) -> None:
-    for k in range(len(x)):
+    for k in divided(len(x)):
         u[k, 0] = x_std[k] * x[k, 0]
         for m in range(shifted.shape[1]):
             u[k, m + 1] = shifted[k, m]
@@ -98,7 +98,7 @@ def stack_taps(x: Block, x_std: Vector, shifted: Block, u: Block) -> None:
 @kernel
 def shift_taps(u: Block, start: Indices, source: Indices, entries: Vector, shifted: Block) -> None:
     """This is physical spreading, so faults and attacks leave it alone."""
-    for k in range(len(shifted)):
+    for k in divided(len(shifted)):
         fill_row(shifted[k], 0.0)
         for link in range(start[k], start[k + 1]):
             entry, taps = entries[link], u[source[link]]

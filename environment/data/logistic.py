@@ -15,7 +15,7 @@ from adaptnet.environment.data.synthetic import Gaussian, respond
 from adaptnet.environment.network.topology import Topology
 from adaptnet.environment.randomness import draw_uniform
 from adaptnet.environment.world import Sample, World
-from adaptnet.kernels.lanes import Block, Lanes, exp, inline, where
+from adaptnet.kernels.lanes import Block, Lanes, divided, exp, inline, where
 from adaptnet.kernels.step import kernel
 
 # The trapezoid rule is exact to rounding on these smooth, fast-decaying integrands.
@@ -157,7 +157,7 @@ def expected_label(margin: Lanes) -> Lanes:
 
 @kernel
 def label(sample: Sample, chance: Block) -> None:
-    for k in range(len(chance)):
+    for k in divided(len(chance)):
         expected = expected_label(sample.clean[k, 0])
         sample.clean[k, 0] = expected
         sample.d[k, 0] = where(2.0 * chance[k, 0] - 1.0 < expected, 1.0, -1.0)
@@ -165,5 +165,5 @@ def label(sample: Sample, chance: Block) -> None:
 
 @kernel
 def expect_labels(sample: Sample) -> None:
-    for k in range(len(sample.clean)):
+    for k in divided(len(sample.clean)):
         sample.clean[k, 0] = expected_label(sample.clean[k, 0])

@@ -9,7 +9,7 @@ from adaptnet.base.portable import portable
 from adaptnet.base.values import Floats, Numbers
 from adaptnet.environment.randomness import draw_normal
 from adaptnet.environment.world import World
-from adaptnet.kernels.lanes import Block, Matrices, Vector, sqrt
+from adaptnet.kernels.lanes import Block, Matrices, Vector, divided, sqrt
 from adaptnet.kernels.step import Schedule, Step, kernel
 from adaptnet.kernels.vectors import fill_row, scale_row
 
@@ -85,7 +85,7 @@ def _factor(covariance: Numbers, parts: int) -> Floats:
 
 @kernel
 def color(white: Block, std: Vector, factor: Matrices, u: Block) -> None:
-    for k in range(len(white)):
+    for k in divided(len(white)):
         own = factor[k % len(factor)]
         fill_row(u[k], 0.0)
         for i in range(len(own)):
@@ -98,7 +98,7 @@ def color(white: Block, std: Vector, factor: Matrices, u: Block) -> None:
 def autoregress(u: Block, std: Vector, correlation: float, parts: int) -> None:
     """Turns white noise into a stationary first-order process along the vector."""
     innovation = sqrt(1 - correlation * correlation)
-    for k in range(len(u)):
+    for k in divided(len(u)):
         scale_row(u[k], std[k])
         if correlation != 0:
             for m in range(parts, u.shape[1]):
@@ -109,7 +109,7 @@ def autoregress(u: Block, std: Vector, correlation: float, parts: int) -> None:
 def shift_in(newest: Block, std: Vector, correlation: float, u: Block) -> None:
     innovation = sqrt(1 - correlation * correlation)
     parts = newest.shape[1]
-    for k in range(len(newest)):
+    for k in divided(len(newest)):
         for m in range(u.shape[1] - 1, parts - 1, -1):
             u[k, m] = u[k, m - parts]
         for m in range(parts):

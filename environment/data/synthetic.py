@@ -22,7 +22,7 @@ from adaptnet.environment.data.source import MAX_DIM, Source, unit_vectors, vect
 from adaptnet.environment.network.topology import Topology
 from adaptnet.environment.randomness import draw_normal, draw_uniform
 from adaptnet.environment.world import Sample, World
-from adaptnet.kernels.lanes import Block, Row, few, where
+from adaptnet.kernels.lanes import Block, Row, divided, few, where
 from adaptnet.kernels.step import kernel
 from adaptnet.kernels.vectors import product
 
@@ -193,20 +193,20 @@ class GraphFilterSource(NoisySource):
 
 @kernel
 def respond(sample: Sample, model: Block) -> None:
-    for k in range(len(model)):
+    for k in divided(len(model)):
         sample.clean[k, 0], sample.clean[k, 1] = product(sample.u[k], model[k], sample.is_complex)
 
 
 @kernel
 def add_noise(sample: Sample, noise: Block, std: Row) -> None:
-    for k in range(len(noise)):
+    for k in divided(len(noise)):
         for part in few(noise.shape[1]):
             sample.d[k, part] = sample.clean[k, part] + std[k] * noise[k, part]
 
 
 @kernel
 def add_impulses(d: Block, chance: Block, probability: float, impulse: Block, std: float) -> None:
-    for k in range(len(impulse)):
+    for k in divided(len(impulse)):
         for part in range(impulse.shape[1]):
             d[k, part] += where(chance[k, 0] < probability, std * impulse[k, part], 0.0)
 

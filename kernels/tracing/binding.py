@@ -26,7 +26,7 @@ Integers = NDArray[np.int64]
 class Mail(NamedTuple):
     """The messages of one exchange."""
 
-    rows: Floats  # a Block. The agents' own come first, and one spare per neighbor comes last
+    rows: Floats  # a Block. The agents' own come first
     source: Integers  # per link, its row
     valid: Floats  # a Row: whether the link brought a message
 
@@ -78,7 +78,7 @@ class Code:
         def find(argument: Argument) -> Any:
             role, name = argument
             match role:
-                case "flat":
+                case "flat" | "scratch" | "sums":
                     return arrays[name].reshape(
                         space.trials.tiles, -1, space.trials.width, copy=False
                     )

@@ -68,6 +68,7 @@ class Place:
     dtype: type = float
     offset: int = 0
     row_width: int = 0  # 0: just these columns
+    is_sum: bool = False  # shared, but agents only add to it, so their order does not matter
 
     @property
     def columns(self) -> int:

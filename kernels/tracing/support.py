@@ -5,6 +5,7 @@ from adaptnet.kernels.lanes import (
     Indices,
     Places,
     Row,
+    address_of,
     anywhere,
     few,
     inline,
@@ -17,28 +18,32 @@ _CACHED_ROWS, _LINKS_AHEAD = 20_000, 48
 
 @inline
 def find_messages(
-    mail: Block, source: Indices, valid: Row, own: int, first: int, count: int, rows: Places
+    mail: Block,
+    source: Indices,
+    valid: Row,
+    own: int,
+    first: int,
+    count: int,
+    found: Places,
+    blends: Row,
 ) -> None:
-    """Set `rows` to where each link's message lies. Where none came, the agent's own stands in.
+    """Find the address of each link's message. Where none came, the agent's own stands in.
 
-    If lanes differ, it is blended into one of the spare rows that end the mail. So whatever
-    reads the messages needs no masks.
+    If lanes differ, the two are blended. So whatever reads the messages needs no masks.
     """
     # In a large network, a far neighbor's message takes longer to fetch than to use.
     if len(mail) > _CACHED_ROWS and first + count + _LINKS_AHEAD <= len(source):
         for j in few(count):
             prefetch(mail[source[first + j + _LINKS_AHEAD]])
     for j in few(count):
-        row, came = source[first + j], valid[first + j] > 0
+        message, came = mail[source[first + j]], valid[first + j] > 0
+        found[j] = address_of(message)
         if anywhere(~came):
+            found[j] = address_of(mail[own])
             if anywhere(came):
-                spare = len(mail) - 1 - j
-                for m in range(mail.shape[1]):
-                    mail[spare, m] = where(came, mail[row, m], mail[own, m])
-                row = spare
-            else:
-                row = own
-        rows[j] = row
+                for m in range(len(message)):
+                    blends[j * len(message) + m] = where(came, message[m], mail[own, m])
+                found[j] = address_of(blends, j * len(message))
 
 
 @inline

@@ -41,6 +41,8 @@ class Segment:
 
 _ANNOTATIONS = {
     "flat": "Row",
+    "scratch": "ScratchRow",
+    "sums": "Sums",
     "mail": "Block",
     "source": "Indices",
     "valid": "Row",
@@ -57,7 +59,7 @@ class Writer:
         self._skips_links = skips_links
         self._statements = {statement.node: statement for statement in statements}
         self._numbers = {statement.node: n for n, statement in enumerate(statements)}
-        self._segment = segment
+        self._segment, self._agents = segment, "divided"
         self._arguments: dict[Argument, str] = {}
         self._scratch: dict[str, Scratch] = {}
         self._once: dict[str, str] = {}  # before the loop over agents
@@ -93,7 +95,7 @@ class Writer:
         lines = [
             f"def segment({', '.join(parameters)}, now: Round = NOW) -> None:",
             *(f"    {name} = {value}" for value, name in self._once.items()),
-            f"    for k in range(len({start}) - 1):",
+            f"    for k in {self._agents}(len({start}) - 1):",
             f"        if anywhere({active}[k] > 0):",
             *(f"            {line}" for line in (*agent, *self._lines)),
         ]
@@ -316,17 +318,17 @@ class Writer:
         if neighbor and self._skips_links:
             neighbor = f"{self._listed}[{neighbor}]"
         role, row = "flat", f"(first + {neighbor})" if neighbor else "k"
-        if place.scope is Scope.SHARED:
-            row = "0"
+        if place.is_sum:
+            role, row = "sums", "0"
+        elif place.scope is Scope.SHARED:
+            row, self._agents = "0", "range"
         elif place.scope is Scope.AGENT_TABLE:
             role = "table"
         elif place.scope is Scope.HEARD:
-            mail = [self._argument(r, place.array) for r in ("mail", "source", "valid", "rows")]
-            self._per_agent[f"find_messages({', '.join(mail[:3])}, k, first, links, {mail[3]})"] = (
-                None
-            )
-            row = f"{mail[3]}[{neighbor}]"
-        if place.scope is Scope.LINK_TABLE:
+            row = "0"
+        if place.scope is Scope.HEARD:
+            array = f"row_at({self._messages(place)}[{neighbor}], {place.stride})"
+        elif place.scope is Scope.LINK_TABLE:
             topology = self._argument("indices", "topology")
             in_force = f"[{topology}[min(now, len({topology}) - 1)]]"
             array = self._hoisted(self._argument("link table", place.array) + in_force)
@@ -336,6 +338,15 @@ class Writer:
             f"{row} * {place.stride} + {place.offset} + {_offset(place.item, item, place.dtype)}"
         )
         return array, first
+
+    def _messages(self, place: Place) -> str:
+        """The name of their addresses."""
+        mail = ", ".join(self._argument(role, place.array) for role in ("mail", "source", "valid"))
+        found, blends = self._argument("rows", place.array), f"blends of {place.array}"
+        self._scratch[blends] = Scratch(place.stride, 1, per_agent=False)
+        blends = self._argument("scratch", blends)
+        self._per_agent[f"find_messages({mail}, k, first, links, {found}, {blends})"] = None
+        return found
 
     def _kept_cells(self, node: Node, index: Sequence[str]) -> Cells:
         home = self._statements[node].home
@@ -350,7 +361,7 @@ class Writer:
         if size <= _LOCAL_NUMBERS and not room.neighbor_axes and not room.per_agent:
             return self._hoisted(f"local_row({max(size, 1)})  # {name}"), offset
         self._scratch[name] = room
-        array = self._argument("flat", name)
+        array = self._argument("flat" if room.per_agent else "scratch", name)
         if room.per_agent and room.neighbor_axes == 1:
             return array, f"first * {size} + {offset}"
         if room.per_agent:
