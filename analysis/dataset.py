@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -259,6 +260,7 @@ def _is_binary(targets: Numbers) -> bool:
     )
 
 
+@cache
 def _versions() -> dict[str, str]:
     found = {}
     for name in ("adaptnet", "numpy", "llvmlite", "ray"):

@@ -69,19 +69,20 @@ class World:
             is_complex=is_complex,
         )
         self.batch: Batch | None = None  # set by a source whose batch is above 1
+        linked = self.spread(up)
         self.conditions = Conditions(
             running=full(1, rows),
             honest=full(1, agents),
             deaf=zeros(agents),
             attack_by=zeros(agents),
             attack_on=zeros(links),
-            up=self.spread(up),
+            up=linked,
             severed=zeros(links),
             lost=zeros(links),
             delay=zeros(links),
             idle=zeros(agents),
-            sent=self.spread(up),
-            open=self.spread(up),
+            sent=linked,
+            open=linked,
         )
         self.model = self.reference = zeros(agents, size)  # what makes d; what MSD is taken against
         self.noise_std = zeros(agents)
@@ -106,6 +107,12 @@ class World:
         array = self.site.trials.zeros(*values.shape)
         array[...] = values[..., None]
         return array
+
+    def allow_link_faults(self) -> None:
+        """Without them, a link that is up is also sent on and open, so one array says all three."""
+        if not self.has_link_faults:
+            up, self.has_link_faults = self.conditions.up, True
+            self.conditions = self.conditions._replace(sent=up.copy(), open=up.copy())
 
     def change(self, array: Floats, rows: Integers, values: Any, schedule: Schedule) -> None:
         """Set some rows of a condition while `schedule` lasts. A later change wins."""

@@ -25,6 +25,7 @@ class Layout:
     lanes: bool = False
     integer: bool = False
     per_thread: Literal["scratch", "sums"] | None = None
+    columns: int | None = None  # the length of its rows, where the compiler is told it
 
 
 Lanes: TypeAlias = Any  # one number per trial

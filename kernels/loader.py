@@ -3,7 +3,6 @@
 import hashlib
 import os
 import threading
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,23 +12,21 @@ import llvmlite
 from llvmlite import binding as llvm
 
 from adaptnet.kernels.compiler import to_ir
-from adaptnet.kernels.step import Kernel
+from adaptnet.kernels.step import Variant
 
 CACHE_BYTES = 100 * 2**20
 _CHECKSUM_BYTES = 32
 _PIPELINE = 3  # raise this with any change to `_machine_code`
-_addresses: dict[tuple[Kernel[...], int], int] = {}
+_addresses: dict[tuple[Variant, int], int] = {}
 _loading = threading.Lock()
 
 
-def load(kernels: Iterable[Kernel[...]], width: int) -> dict[Kernel[...], int]:
-    """The address of each kernel's code for `width` lanes, compiled first if need be."""
-    wanted = set(kernels)
+def load(variant: Variant, width: int) -> int:
+    """The address of its code for `width` lanes, compiled first if need be."""
     with _loading:
-        for kernel in wanted:
-            if (kernel, width) not in _addresses:
-                _addresses[kernel, width] = _link(to_ir(kernel.function, kernel.parameters, width))
-    return {kernel: _addresses[kernel, width] for kernel in wanted}
+        if (key := (variant, width)) not in _addresses:
+            _addresses[key] = _link(to_ir(variant.kernel.function, variant.parameters, width))
+        return _addresses[key]
 
 
 def cache_folder() -> Path:

@@ -92,13 +92,15 @@ class Lowering(Emitter):
             if isinstance(parameter, lanes.Layout):
                 pointer = self.name(f"inttoptr {next(words)} to ptr")
                 plain = WORD if parameter.integer else Type(FLOAT)
-                shape = tuple(next(words) for _ in range(parameter.ndim))
+                shape: tuple[Number, ...] = tuple(next(words) for _ in range(parameter.ndim))
+                if parameter.columns is not None:
+                    shape = (*shape[:-1], parameter.columns)
                 return View(pointer, self.lanes if parameter.lanes else plain, shape)
             if parameter == "round":
                 return self.now
             if parameter is float:
                 return self.cast("bitcast", next(words), Type(FLOAT))
-            return self.binary("!=", next(words), 0) if parameter is bool else next(words)
+            return next(words) if parameter is int else parameter
 
         return tuple(map(read, parameters))
 
@@ -160,6 +162,8 @@ class Lowering(Emitter):
     def _arranged(self, order: tuple[int, ...], length: int, *packs: Number) -> Value:
         width = self.lanes.width
         whole = Type(common_type(*map(type_of, packs)).kind, length * width)
+        if len(order) > 1 and all(p is packs[0] and type_of(p).width <= width for p in packs):
+            return self.convert(packs[0], Type(whole.kind, len(order) * width))
         places = [n * width + lane for n in order for lane in range(width)]
         return self.shuffle(places, *(self.convert(numbers, whole) for numbers in packs))
 

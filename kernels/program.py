@@ -14,7 +14,7 @@ from adaptnet.kernels.division import add_up, divide, worthwhile_threads
 from adaptnet.kernels.lanes import NOW, IndexMatrix, Indices, Round, call
 from adaptnet.kernels.loader import load
 from adaptnet.kernels.relay import Shortcut, relay
-from adaptnet.kernels.step import ALWAYS, FOREVER, Kernel, Step, kernel
+from adaptnet.kernels.step import ALWAYS, FOREVER, Kernel, Step, Variant, kernel
 
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
 ADDRESS, OFFSET, START, STOP, PERIOD, DUTY = range(6)
@@ -63,13 +63,12 @@ class Compiled:
 
     def __init__(self, steps: list[Step], tiles: int, width: int, threads: int) -> None:
         self._steps = steps  # compiled code holds only addresses, so this keeps the arrays alive
-        kernels = [step.action for step in steps if isinstance(step.action, Kernel)]
-        addresses = load([drive, *kernels], width)
         words: list[tuple[int, int]] = []
         self._table = np.empty((len(steps), 6), np.int64)
-        for row, step, action in zip(self._table, steps, kernels, strict=True):
-            row[:] = addresses[action], 8 * len(words), *step.schedule
+        for row, step in zip(self._table, steps, strict=True):
+            offset = 8 * len(words)
             words += step.words(tiles, width)
+            row[:] = load(step.variant, width), offset, *step.schedule
         first, change = np.array(words, np.int64).T
         self._arguments = first + change * np.arange(tiles)[:, None]
         self._starts = self._arguments.ctypes.data + 8 * len(words) * np.arange(tiles)
@@ -80,7 +79,8 @@ class Compiled:
         drives = [drive(self._due, share, self._counts).words(tiles, width) for share in shares]
         self._drives = np.array(drives, np.int64)[..., 0].copy()
         self._shares = [share.ctypes.data for share in self._drives]
-        self._address, self._drive = addresses[drive], _ENTRY(addresses[drive])
+        self._address = load(Variant(drive, drive.parameters), width)
+        self._drive = _ENTRY(self._address)
 
     def run(self, start: int, stop: int, pool: Executor | None) -> None:
         while start < stop:

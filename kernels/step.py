@@ -11,6 +11,7 @@ import numpy as np
 from adaptnet.kernels.lanes import SHARE_BITS, Layout, divided
 
 FOREVER = 2**62
+_MOST_KNOWN_COLUMNS = 32  # a loop over more gains little from being written out
 Parameters = ParamSpec("Parameters")
 
 
@@ -62,6 +63,13 @@ class Kernel(Generic[Parameters]):
 kernel = Kernel
 
 
+class Variant(NamedTuple):
+    """What is compiled: a kernel, for given flags and for given lengths of its short rows."""
+
+    kernel: Kernel[...]
+    parameters: tuple[Any, ...]
+
+
 @dataclass(frozen=True)
 class Step:
     """A kernel with its arguments, or a Python function of the round."""
@@ -79,6 +87,13 @@ class Step:
         """Those that the arguments are for."""
         assert isinstance(self.action, Kernel)
         return tuple(p for p in self.action.parameters if p != "round")
+
+    @property
+    def variant(self) -> Variant:
+        assert isinstance(self.action, Kernel)
+        parameters = self.action.parameters  # the round comes last, and has no argument
+        known = tuple(map(_known, parameters, self.arguments))
+        return Variant(self.action, known + parameters[len(known) :])
 
     def words(self, tiles: int, width: int) -> list[tuple[int, int]]:
         """The arguments as 64-bit words: each one's value in tile 0, and its change per tile."""
@@ -98,6 +113,17 @@ def _describe(hint: Any) -> Any:
     return get_args(hint)[1]
 
 
+def _known(parameter: Any, value: Any) -> Any:
+    if isinstance(parameter, tuple):
+        return type(parameter)(*map(_known, parameter, value))
+    if parameter is bool:
+        return bool(value)
+    has_rows = isinstance(parameter, Layout) and parameter.lanes and parameter.ndim > 1
+    if has_rows and not parameter.per_thread and value.shape[-2] <= _MOST_KNOWN_COLUMNS:
+        return replace(parameter, columns=value.shape[-2])
+    return parameter
+
+
 def _words(parameter: Any, value: Any, tiles: int, width: int) -> Iterator[tuple[int, int]]:
     if isinstance(parameter, tuple):
         for member, member_value in zip(parameter, value, strict=True):
@@ -115,5 +141,5 @@ def _words(parameter: Any, value: Any, tiles: int, width: int) -> Iterator[tuple
             raise TypeError(f"expected a contiguous {parameter}, found {value.dtype}{value.shape}")
         yield value.ctypes.data, value.strides[0] * parameter.tiled
         yield from ((length, 0) for length in shape)
-    else:
+    elif parameter is not bool:
         yield int(np.float64(value).view(np.int64) if parameter is float else value), 0

@@ -12,8 +12,11 @@ from adaptnet.kernels.lanes import (
     Row,
     arranged,
     few,
+    float_bits,
+    from_bits,
     inline,
     joined,
+    maximum,
     pack,
     put,
     to_lanes,
@@ -57,6 +60,19 @@ def _sum_of_squares(x: Row, y: Row, subtracts: bool) -> Lanes:
     if len(x) & 1:
         total += _gap2(x, y, len(x) - 1, 1, subtracts)
     return total
+
+
+@inline
+def largest_size(x: Row) -> Lanes:
+    """The largest absolute value, or NaN if there is one: as bits, it is above all numbers."""
+    four = float_bits(joined(0.0, 0.0, 0.0, 0.0))
+    for j in few(len(x) >> 2):
+        four = maximum(float_bits(abs(pack(x, 4 * j, 4))), four)
+    two = maximum(arranged((0, 1), 4, four), arranged((2, 3), 4, four))
+    most = maximum(arranged((0,), 2, two), arranged((1,), 2, two))
+    for j in few(len(x) & 3):
+        most = maximum(float_bits(abs(x[len(x) - 1 - j])), most)
+    return from_bits(most)
 
 
 @inline

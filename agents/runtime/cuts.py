@@ -4,6 +4,7 @@ Each link has a recent weight: the last one that says what its receiver thinks o
 fault takes weight from a link too, and that is kept out of it.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,24 +54,33 @@ class CutWatch:
         self._learner, site, world = learner, learner.site, learner.world
         links, degree = site.links, plan.degree
         recent = self._state("held weights", 1 / degree[links.receiver])
-        limits = cut_limits(degree, links.sender, links.receiver)
-        self._watched = watched = Watched(learner.weights, learner.heard, limits, recent)
+        self._recent, self._degree = recent, degree
 
         if world.has_link_faults or world.longest_delay:
             self.steps = [self._despite_faults(plan, first_round)]
         else:
-            self.steps = [judge(watched, world.conditions).during(Schedule(first_round))]
+            self.steps = [
+                judge(learner.weights, learner.heard, world.conditions, recent).during(
+                    Schedule(first_round)
+                )
+            ]
         if intrusions:
             attacked = site.find_links(np.unique(np.concatenate([i.links for i in intrusions])))
             victims = site.row_of[links.receiver[attacked]]
-            step = count_uncut(watched, world.conditions, attacked, victims, learner.tally)
+            step = count_uncut(self._watched, world.conditions, attacked, victims, learner.tally)
             self.steps.append(step.during(Schedule(intrusions[0].schedule.start)))
 
     def flag_cuts(self, cut: Floats) -> Step:
         return flag_cuts(self._watched, cut)
 
+    @cached_property
+    def _watched(self) -> Watched:
+        learner, links = self._learner, self._learner.site.links
+        limits = cut_limits(self._degree, links.sender, links.receiver)
+        return Watched(learner.weights, learner.heard, limits, self._recent)
+
     def _despite_faults(self, plan: Plan, first_round: int) -> Step:
-        site, conditions = self._learner.site, self._learner.world.conditions
+        site, world = self._learner.site, self._learner.world
         absent = ~site.own_links(plan.initially_up)  # as if it had long been silent
         excuses = Excuses(
             self._state("silent rounds", LONG_SILENCE_ROUNDS * absent),
@@ -78,7 +88,13 @@ class CutWatch:
             self._state("grace after delay", np.zeros(len(absent))),
         )
         return judge_despite_faults(
-            self._watched, excuses, conditions, site.start, site.source, first_round
+            self._watched,
+            excuses,
+            world.conditions,
+            site.start,
+            site.source,
+            first_round,
+            world.longest_delay > 0,
         )
 
     def _state(self, name: str, start: Floats) -> Floats:
@@ -89,11 +105,11 @@ class CutWatch:
 
 
 @kernel
-def judge(watched: Watched, conditions: Conditions) -> None:
+def judge(weights: Row, heard: Row, conditions: Conditions, recent: Row) -> None:
     """An attacker's message that is thrown away counts too: it got no weight."""
-    for link in divided(len(watched.recent)):
-        arrived = watched.heard[link] + conditions.attack_on[link] > 0
-        watched.recent[link] = where(arrived, watched.weights[link], watched.recent[link])
+    for link in divided(len(recent)):
+        arrived = heard[link] + conditions.attack_on[link] > 0
+        recent[link] = where(arrived, weights[link], recent[link])
 
 
 @kernel
@@ -104,17 +120,19 @@ def judge_despite_faults(
     start: Indices,
     source: Indices,
     first_round: int,
+    has_delays: bool,
     now: Round = NOW,
 ) -> None:
     for k in divided(len(start) - 1):
         # Messages that are equally late can still be held against each other.
         longest = best_late = 0.0
-        for link in range(start[k], start[k + 1]):
-            longest = maximum(longest, conditions.delay[link])
-        for link in range(start[k], start[k + 1]):
-            is_latest = (conditions.delay[link] >= longest) & (longest > 0)
-            is_peer = is_latest & ~(excuses.after_absence[link] > 0)
-            best_late = maximum(best_late, where(is_peer, watched.weights[link], 0.0))
+        if has_delays:
+            for link in range(start[k], start[k + 1]):
+                longest = maximum(longest, conditions.delay[link])
+            for link in range(start[k], start[k + 1]):
+                is_latest = (conditions.delay[link] >= longest) & (longest > 0)
+                is_peer = is_latest & ~(excuses.after_absence[link] > 0)
+                best_late = maximum(best_late, where(is_peer, watched.weights[link], 0.0))
 
         for link in range(start[k], start[k + 1]):
             weight, limit = watched.weights[link], watched.limits[link]

@@ -40,7 +40,7 @@ from adaptnet.kernels.lanes import (
 )
 from adaptnet.kernels.step import Step, kernel
 from adaptnet.kernels.tracing.binding import Mail
-from adaptnet.kernels.vectors import copy_rows
+from adaptnet.kernels.vectors import copy_rows, largest_size
 
 TOO_LARGE = 1e100
 
@@ -159,10 +159,7 @@ def is_traffic(post: Post, message: Row) -> Mask:
 def screen(rows: Block, variances: Indices, sound: Row) -> None:
     for row in divided(len(sound)):
         message = rows[row]
-        most = float_bits(0.0)
-        for m in range(len(message)):
-            most = maximum(float_bits(abs(message[m])), most)  # as bits, NaN is largest
-        is_sound = most < float_bits(TOO_LARGE)
+        is_sound = largest_size(message) < TOO_LARGE
         for j in range(len(variances)):
             is_sound &= message[variances[j]] >= 0
         sound[row] = is_sound

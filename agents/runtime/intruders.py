@@ -79,7 +79,7 @@ class Intruder(Event):
         if isinstance(self.attack, OtherModel):
             change_model(resolved, world)
             world.change(conditions.deaf, rows, 1, schedule)
-            world.has_link_faults = True
+            world.allow_link_faults()
             if world.is_recorded:
                 world.sensing.append(
                     copy_rows(world.sample.clean, rows, world.sample.d, rows).during(schedule)

@@ -18,6 +18,7 @@ from adaptnet.agents.runtime.tally import (
     RUNNING,
     SAMPLED,
     SCORED,
+    TALLIES,
     TARGETS,
     UNCUT,
 )
@@ -37,6 +38,7 @@ from adaptnet.kernels.lanes import (
     Totals,
     across,
     divided,
+    local_row,
     minimum,
     where,
 )
@@ -202,7 +204,9 @@ def score(
     tally: Sums,
     beyond_limits: Sums,
 ) -> None:
-    diverged = False
+    # Nothing else can point at these, so they stay in registers.
+    totals, diverged = local_row(TALLIES), False
+    fill_row(totals, 0.0)
     for k in divided(len(estimate)):
         scored = conditions.running[k] * conditions.honest[k]
         has_target = scored * sample.has_target[k]
@@ -214,14 +218,16 @@ def score(
             gap = prediction[k, 0] - expected_label(sample.clean[k, 0])
             excess = where(has_target > 0, gap * gap, 0.0)
         unit2 = sample.unit[k] * sample.unit[k]
-        for sums in (tally, per_agent[k]):
+        for sums in (totals, per_agent[k]):
             sums[DEVIATION] += deviation
             sums[ERROR] += unit2 * error
             sums[SCORED] += scored
             sums[TARGETS] += has_target
             sums[SAMPLED] += sampled[k]
-        tally[EXCESS] += unit2 * excess
-        tally[RUNNING] += conditions.running[k]
+        totals[EXCESS] += unit2 * excess
+        totals[RUNNING] += conditions.running[k]
+    for column in (DEVIATION, ERROR, SCORED, TARGETS, SAMPLED, EXCESS, RUNNING):
+        tally[column] += totals[column]
     beyond_limits[0] += diverged
 
 

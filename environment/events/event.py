@@ -304,7 +304,7 @@ class Crash(Event):
     def install(self, resolved: ResolvedEvent, world: World) -> None:
         rows = world.site.row_of[resolved.agents]
         world.change(world.conditions.running, rows[rows >= 0], 0, resolved.schedule)
-        world.has_link_faults = True
+        world.allow_link_faults()
         if self.reset:
             world.resets.append((resolved.agents, resolved.schedule))
 

@@ -123,7 +123,7 @@ class LinkLoss(LinkEvent):
             risk = site.keep(f"loss {resolved.name}", owners, world.spread(share))
             losing = lose_in_bursts(chance, risk, stay, enter, links, conditions)
         world.add_to(conditions.lost, [drawing, losing], resolved.schedule)
-        world.has_link_faults = True
+        world.allow_link_faults()
 
 
 class LinkDelay(LinkEvent):
@@ -195,7 +195,7 @@ class Rewiring(LinkEvent):
     def install(self, resolved: ResolvedEvent, world: World) -> None:
         links = world.site.find_links(resolved.links)
         world.change(world.conditions.up, links, self.sets_up, resolved.schedule)
-        world.has_link_faults = True
+        world.allow_link_faults()
 
 
 class LinkUp(Rewiring):
@@ -235,7 +235,7 @@ class Partition(Event):
     def install(self, resolved: ResolvedEvent, world: World) -> None:
         links = world.site.find_links(resolved.links)
         world.change(world.conditions.severed, links, 1, resolved.schedule)
-        world.has_link_faults = True
+        world.allow_link_faults()
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Consecutive entries as one value, so that even a single trial fills a vector instruction.
 
 A pack of complex entries is a pair of packs, or else one pack that is woven as in memory: real,
-imaginary, real, ... It stays woven while operations treat both parts alike.
+imaginary, real, ... It stays woven through sums, products and choices.
 """
 
 import re
@@ -79,6 +79,16 @@ def packed_formula(op: str, length: int, *operands: Parts) -> Parts:
             alike = operands
         case ("multiply", [False, True]) | ("multiply" | "divide", [True, False]):
             alike = tuple(v if c else v * 2 for v, c in zip(operands, is_complex, strict=True))
+        case "conjugate", _:
+            ((a,),) = operands
+            order = (n + 2 * length * (n % 2) for n in range(2 * length))
+            return Woven([arranged(order, 2 * length, a, f"-{a}")])
+        case "multiply", [True, True]:
+            other, (a,) = sorted(operands, key=lambda value: isinstance(value, Woven))
+            real, imaginary = apart(other, length)
+            (straight,) = woven((real, real), length)
+            (crossed,) = woven((f"-{imaginary}", imaginary), length)
+            return Woven([f"{a} * {straight} + {_swapped(a, length)} * {crossed}"])
         case "where", _:
             alike = (operands[0] * 2, *operands[1:])
         case _:
@@ -89,5 +99,9 @@ def packed_formula(op: str, length: int, *operands: Parts) -> Parts:
 def products(length: int, *factors: Parts) -> Parts:
     """Packs of the real products in |a|^2, or in each part of a b before any is subtracted."""
     (a,), (b,) = woven(factors[0], length), woven(factors[-1], length)
-    swapped = arranged((n ^ 1 for n in range(2 * length)), 2 * length, b)
-    return (f"{a} * {b}", f"{a} * {swapped}")[: len(factors)]
+    return (f"{a} * {b}", f"{a} * {_swapped(b, length)}")[: len(factors)]
+
+
+def _swapped(name: str, length: int) -> str:
+    """A woven pack with each entry's parts exchanged."""
+    return arranged((n ^ 1 for n in range(2 * length)), 2 * length, name)
