@@ -11,12 +11,12 @@ from adaptnet.kernels.lanes import (
     NOW,
     WIDEST,
     Block,
+    Each,
     Indices,
     Lanes,
     Round,
     Row,
     ScratchBlock,
-    divided,
     few,
     float_bits,
     from_bits,
@@ -86,11 +86,11 @@ def _box_muller(radial: Lanes, angular: Lanes) -> tuple[Lanes, Lanes]:
 
 
 def draw_normal(out: Floats, stream: Stream) -> Step:
-    return draw(out, stream, True, _batch_for(out))
+    return draw(range(out.shape[1]), out, stream, True, _batch_for(out))
 
 
 def draw_uniform(out: Floats, stream: Stream) -> Step:
-    return draw(out, stream, False, _batch_for(out))
+    return draw(range(out.shape[1]), out, stream, False, _batch_for(out))
 
 
 def _batch_for(out: Floats) -> Floats:
@@ -103,15 +103,17 @@ def _batch_for(out: Floats) -> Floats:
 
 
 @kernel
-def draw(out: Block, stream: Stream, normal: bool, batch: ScratchBlock, now: Round = NOW) -> None:
+def draw(
+    each: Each, out: Block, stream: Stream, normal: bool, batch: ScratchBlock, now: Round = NOW
+) -> None:
     # Each stage is a short loop of its own over a batch, so the processor overlaps its passes.
     # With few trials, counters fill the lanes that are left.
     columns = out.shape[1]
     per_row = max((columns + 3) // 4, 1)
     most = batch.shape[1] // per_row
-    for number in divided((len(out) + most - 1) // most):
-        first = number * most
-        rows = min(most, len(out) - first)
+    for number in range((each.stop - each.start + most - 1) // most):
+        first = each.start + number * most
+        rows = min(most, each.stop - first)
         for row in range(rows):
             for index in few(per_row):
                 batch[0, row * per_row + index] = from_bits(index)

@@ -37,6 +37,7 @@ class Site:
 
     def __init__(self, network: Links, agents: Integers, trials: Trials, seed: int) -> None:
         self.labels, self.agents, self.trials, self.seed = network.labels, agents, trials, seed
+        self.each_agent = range(len(agents))
         is_own = np.zeros(network.agents, bool)
         is_own[agents] = True
         self._incoming = is_own[network.receiver]

@@ -14,7 +14,6 @@ from adaptnet.kernels.lanes import (
     Indices,
     Vector,
     anywhere,
-    divided,
     float_bits,
     floor,
     from_bits,
@@ -66,7 +65,7 @@ class Draws:
             out = self._trials.zeros(*shape)
             self._rooms[shape] = out, draw_normal(out, stream).arguments[-1]
         out, batch = self._rooms[shape]
-        return out, draw(out, stream, normal, batch)
+        return out, draw(range(shape[0]), out, stream, normal, batch)
 
 
 class Corruption:
@@ -119,14 +118,14 @@ class Corruption:
 
 @kernel
 def add_scaled(white: Block, std: Vector, rows: Indices, total: Block) -> None:
-    for j in divided(len(rows)):
+    for j in range(len(rows)):
         for m in range(white.shape[1]):
             total[rows[j], m] += std[j] * white[j, m]
 
 
 @kernel
 def add_noise(noise: Block, rows: Indices, column: int, mail: Block) -> None:
-    for j in divided(len(rows)):
+    for j in range(len(rows)):
         for m in range(noise.shape[1]):
             mail[rows[j], column + m] += noise[j, m]
 

@@ -9,7 +9,7 @@ import numpy as np
 from adaptnet.base.values import Floats, Integers, Numbers
 from adaptnet.environment.site import Site
 from adaptnet.environment.transit import Corruption, Draws, LinkFault, longest_total
-from adaptnet.kernels.lanes import Block, Indices, Matrix, Row, Stack, Vector, divided, where
+from adaptnet.kernels.lanes import Block, Each, Indices, Matrix, Row, Stack, Vector, where
 from adaptnet.kernels.step import FOREVER, Schedule, Step, kernel
 from adaptnet.kernels.vectors import fill, norm2
 
@@ -159,8 +159,8 @@ class World:
         clearing = [fill(condition, 0.0) for condition in self._sums.values()]
         steps = [*self._undoing, *clearing, *self.changes, *self.sensing, *self.corruption.drawing]
         if self.has_link_faults:
-            steps.append(open_links(self.conditions, site.start, site.source))
-        return [*steps, check_usable(self.sample, self.conditions)]
+            steps.append(open_links(site.each_agent, self.conditions, site.start, site.source))
+        return [*steps, check_usable(site.each_agent, self.sample, self.conditions)]
 
 
 @kernel
@@ -177,8 +177,8 @@ def mark_by_chance(chance: Block, probability: Vector, rows: Indices, marks: Row
 
 
 @kernel
-def open_links(conditions: Conditions, start: Indices, source: Indices) -> None:
-    for k in divided(len(start) - 1):
+def open_links(agents: Each, conditions: Conditions, start: Indices, source: Indices) -> None:
+    for k in agents:
         listening = (conditions.running[k] > 0) & ~(conditions.deaf[k] > 0)
         for link in range(start[k], start[k + 1]):
             sent = (conditions.up[link] > 0) & (conditions.running[source[link]] > 0)
@@ -188,8 +188,8 @@ def open_links(conditions: Conditions, start: Indices, source: Indices) -> None:
 
 
 @kernel
-def check_usable(sample: Sample, conditions: Conditions) -> None:
-    for k in divided(len(sample.power)):
+def check_usable(agents: Each, sample: Sample, conditions: Conditions) -> None:
+    for k in agents:
         power = norm2(sample.u[k])
         sample.power[k] = power
         computing = conditions.running[k] > conditions.idle[k]

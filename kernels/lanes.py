@@ -36,7 +36,7 @@ Row: TypeAlias = Annotated[NDArray[np.float64], Layout(1, tiled=True, lanes=True
 Block: TypeAlias = Annotated[NDArray[np.float64], Layout(2, tiled=True, lanes=True)]
 Stack: TypeAlias = Annotated[NDArray[np.float64], Layout(3, tiled=True, lanes=True)]
 
-# Where threads divide a kernel, each has its own of these. They begin as zeros.
+# Where threads share the blocks of a kernel, each has its own of these. They begin as zeros.
 ScratchRow: TypeAlias = Annotated[NDArray[np.float64], Layout(1, True, True, False, "scratch")]
 ScratchBlock: TypeAlias = Annotated[NDArray[np.float64], Layout(2, True, True, False, "scratch")]
 Places: TypeAlias = Annotated[NDArray[np.int64], Layout(1, True, False, True, "scratch")]
@@ -53,11 +53,17 @@ Matrices: TypeAlias = Annotated[NDArray[np.float64], Layout(3)]
 Indices: TypeAlias = Annotated[NDArray[np.int64], Layout(1, integer=True)]
 IndexMatrix: TypeAlias = Annotated[NDArray[np.int64], Layout(2, integer=True)]
 
+# A kernel with one of these as its first parameter may be run on one block of it at a time, on any
+# thread. Pass k writes only row k or agent k's links, and of what such kernels write, it reads...
+Each: TypeAlias = Annotated[range, "each"]  # only those
+Gathering: TypeAlias = Annotated[range, "gathering"]  # any rows
+Whole: TypeAlias = Annotated[range, "whole"]  # this one is never cut
+RANGES = ("each", "gathering", "whole")
+
 # A parameter `now: Round = NOW` receives the current round.
 Round: TypeAlias = Annotated[int, "round"]
 NOW = -1
 WIDEST = 8  # lanes
-SHARE_BITS = 16  # a thread's share of a range is given in fractions of 2 to this power
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 INLINED: set[Callable[..., Any]] = set()
@@ -119,14 +125,6 @@ def arranged(order: tuple[int, ...], length: int, *packs: Pack) -> Pack:
 
 def few(count: int) -> range:
     """A range that is too short to gain from being vectorized."""
-    return range(count)
-
-
-def divided(count: int) -> range:
-    """A range that threads may divide between them, so no pass may read what another writes.
-
-    Only the kernel itself may call it, and each thread runs whatever stands outside the loop.
-    """
     return range(count)
 
 

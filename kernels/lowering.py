@@ -55,7 +55,6 @@ class Lowering(Emitter):
             lanes.arranged: self._arranged,
             lanes.call: self._call,
             lanes.call_c: self._call_c,
-            lanes.divided: self._divided,
             lanes.few: lambda count: Range(0, count, is_short=True),
             lanes.float_bits: partial(self._recast, "bitcast", FLOAT, INTEGER),
             lanes.floor: partial(self.intrinsic, "floor"),
@@ -84,7 +83,6 @@ class Lowering(Emitter):
         """Rebuild them from the words that `Step.words` laid out."""
         first = self.name(f"inttoptr {self.arguments} to ptr")
         words: Iterator[Value] = (self.load(self.offset(first, WORD, n), WORD) for n in count())
-        self._share = next(words), next(words)
 
         def read(parameter: Any) -> Any:
             if isinstance(parameter, tuple):
@@ -98,6 +96,8 @@ class Lowering(Emitter):
                 return View(pointer, self.lanes if parameter.lanes else plain, shape)
             if parameter == "round":
                 return self.now
+            if parameter in lanes.RANGES:
+                return Range(next(words), next(words))
             if parameter is float:
                 return self.cast("bitcast", next(words), Type(FLOAT))
             return next(words) if parameter is int else parameter
@@ -138,10 +138,6 @@ class Lowering(Emitter):
 
     def _address_of(self, row: View, first: Number = 0) -> Value:
         return self.value(f"ptrtoint ptr {self.locate(row, (first,)).pointer} to i64", WORD)
-
-    def _divided(self, count: Number) -> Range:
-        ends = (self.binary("*", count, fraction) for fraction in self._share)
-        return Range(*(self.binary(">>", end, lanes.SHARE_BITS) for end in ends))  # type: ignore[arg-type]
 
     def _wide(self, row: View) -> View:
         length = self.binary("quotient", row.shape[0], lanes.WIDEST // row.element.width)

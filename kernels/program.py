@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptnet.kernels.division import add_up, divide, worthwhile_threads
+from adaptnet.kernels.blocks import Stage, stages
 from adaptnet.kernels.lanes import NOW, IndexMatrix, Indices, Round, call
 from adaptnet.kernels.loader import load
 from adaptnet.kernels.relay import Shortcut, relay
@@ -108,17 +108,24 @@ class Compiled:
 
 
 class Divided:
-    """One step. Each thread takes its own share of the agents or links, in every tile."""
+    """A stage. Each thread takes its own share of the blocks, in every tile."""
 
-    def __init__(self, step: Step, tiles: int, width: int, threads: int) -> None:
-        shares, self._sums = divide(step, threads)
-        self._shares = [Compiled([share], tiles, width, 1) for share in shares]
-        self._schedule = step.schedule
+    def __init__(self, stage: Stage, tiles: int, width: int, threads: int) -> None:
+        copies = [(stage, []), *(stage.for_another_thread() for _ in range(threads - 1))]
+        self._shares = [
+            Compiled(own.in_blocks(thread, threads), tiles, width, 1)
+            for thread, (own, _) in enumerate(copies)
+        ]
+        self._sums = [pair for _, sums in copies for pair in sums]
+        self._schedules = {step.schedule for step in stage.steps}
 
+    @np.errstate(all="ignore")  # a diverged trial holds infinities
     def __call__(self, now: int, pool: Executor | None = None) -> None:
-        if self._schedule.includes(now):
+        if any(schedule.includes(now) for schedule in self._schedules):
             _at_once(self._shares, now, pool)
-            add_up(self._sums)
+            for total, part in self._sums:
+                total += part
+                part[...] = 0
 
 
 def _at_once(shares: Sequence[Callable[[int], None]], now: int, pool: Executor | None) -> None:
@@ -212,11 +219,11 @@ def _compiled(
 ) -> Iterator[Compiled | Divided]:
     # Tiles never wait for each other, so they are better unless they leave half the threads idle.
     dividing = threads if threads >= 2 * tiles else 1
-    for count, group in groupby(steps, lambda step: worthwhile_threads(step, dividing)):
+    for count, group in groupby(stages(steps), lambda stage: stage.worthwhile_threads(dividing)):
         if count > 1:
-            yield from (Divided(step, tiles, width, count) for step in group)
+            yield from (Divided(stage, tiles, width, count) for stage in group)
         else:
-            yield Compiled(list(group), tiles, width, threads)
+            yield Compiled([s for stage in group for s in stage.in_blocks()], tiles, width, threads)
 
 
 def _scheduled(step: Step) -> Callable[[int], None]:

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, Self, get_args
 
 import numpy as np
 
-from adaptnet.kernels.lanes import SHARE_BITS, Layout, divided
+from adaptnet.kernels.lanes import RANGES, Layout
 
 FOREVER = 2**62
 _MOST_KNOWN_COLUMNS = 32  # a loop over more gains little from being written out
@@ -46,13 +46,9 @@ class Kernel(Generic[Parameters]):
 
     @cached_property
     def parameters(self) -> tuple[Any, ...]:
-        """Per parameter: a Layout, a named tuple of such, `float`, `int` or "round"."""
+        """Per parameter: a Layout, a named tuple of such, `float`, `int`, `bool` or a role."""
         annotations = inspect.get_annotations(self.function)
         return tuple(_describe(hint) for name, hint in annotations.items() if name != "return")
-
-    @property
-    def is_divisible(self) -> bool:
-        return divided.__name__ in self.function.__code__.co_names
 
     def __call__(self, *arguments: Parameters.args, **named: Parameters.kwargs) -> "Step":
         if named:
@@ -77,7 +73,6 @@ class Step:
     action: Kernel[...] | Callable[[int], None]
     arguments: tuple[Any, ...] = ()
     schedule: Schedule = ALWAYS
-    share: tuple[int, int] = (0, 2**SHARE_BITS)  # of the kernel's `divided` range
 
     def during(self, schedule: Schedule) -> Self:
         return replace(self, schedule=schedule)
@@ -99,8 +94,7 @@ class Step:
         """The arguments as 64-bit words: each one's value in tile 0, and its change per tile."""
         assert isinstance(self.action, Kernel)
         try:
-            arguments = _words(self.parameters, self.arguments, tiles, width)
-            return [(self.share[0], 0), (self.share[1], 0), *arguments]
+            return list(_words(self.parameters, self.arguments, tiles, width))
         except TypeError as error:
             raise TypeError(f"{self.action.function.__name__}: {error}") from None
 
@@ -141,5 +135,7 @@ def _words(parameter: Any, value: Any, tiles: int, width: int) -> Iterator[tuple
             raise TypeError(f"expected a contiguous {parameter}, found {value.dtype}{value.shape}")
         yield value.ctypes.data, value.strides[0] * parameter.tiled
         yield from ((length, 0) for length in shape)
+    elif parameter in RANGES:
+        yield from ((value.start, 0), (value.stop, 0))
     elif parameter is not bool:
         yield int(np.float64(value).view(np.int64) if parameter is float else value), 0

@@ -15,7 +15,7 @@ from adaptnet.agents.runtime.tally import ATTACKED, UNCUT
 from adaptnet.base.values import Floats, Integers
 from adaptnet.environment.events.event import ResolvedEvent
 from adaptnet.environment.world import Conditions
-from adaptnet.kernels.lanes import NOW, Indices, Round, Row, Vector, divided, maximum, where
+from adaptnet.kernels.lanes import NOW, Each, Indices, Round, Row, Vector, maximum, where
 from adaptnet.kernels.step import Schedule, Step, kernel
 
 CUT_SHARE = 0.01
@@ -60,9 +60,14 @@ class CutWatch:
             self.steps = [self._despite_faults(plan, first_round)]
         else:
             self.steps = [
-                judge(learner.weights, learner.heard, world.conditions, recent).during(
-                    Schedule(first_round)
-                )
+                judge(
+                    site.each_agent,
+                    site.start,
+                    learner.weights,
+                    learner.heard,
+                    world.conditions,
+                    recent,
+                ).during(Schedule(first_round))
             ]
         if intrusions:
             attacked = site.find_links(np.unique(np.concatenate([i.links for i in intrusions])))
@@ -88,6 +93,7 @@ class CutWatch:
             self._state("grace after delay", np.zeros(len(absent))),
         )
         return judge_despite_faults(
+            site.each_agent,
             self._watched,
             excuses,
             world.conditions,
@@ -105,15 +111,18 @@ class CutWatch:
 
 
 @kernel
-def judge(weights: Row, heard: Row, conditions: Conditions, recent: Row) -> None:
+def judge(
+    agents: Each, start: Indices, weights: Row, heard: Row, conditions: Conditions, recent: Row
+) -> None:
     """An attacker's message that is thrown away counts too: it got no weight."""
-    for link in divided(len(recent)):
+    for link in range(start[agents.start], start[agents.stop]):
         arrived = heard[link] + conditions.attack_on[link] > 0
         recent[link] = where(arrived, weights[link], recent[link])
 
 
 @kernel
 def judge_despite_faults(
+    agents: Each,
     watched: Watched,
     excuses: Excuses,
     conditions: Conditions,
@@ -123,7 +132,7 @@ def judge_despite_faults(
     has_delays: bool,
     now: Round = NOW,
 ) -> None:
-    for k in divided(len(start) - 1):
+    for k in agents:
         # Messages that are equally late can still be held against each other.
         longest = best_late = 0.0
         if has_delays:

@@ -20,21 +20,21 @@ from adaptnet.environment.world import Conditions, World
 from adaptnet.kernels.lanes import (
     NOW,
     Block,
+    Each,
+    Gathering,
     Indices,
-    Lanes,
     Mask,
     Round,
     Row,
-    ScratchRow,
     Stack,
     Sums,
     anywhere,
-    divided,
-    float_bits,
-    from_bits,
     inline,
+    joined,
     largest,
     maximum,
+    pack,
+    put,
     to_lanes,
     where,
 )
@@ -120,13 +120,15 @@ class Mailbox:
         variances = np.array([exchange.column(name) for name in exchange.variances], np.int64)
         sound = site.trials.zeros(rows.shape[1])
         steps += [*forging, *world.corrupt(rows, self.source, vectors, self._number)]
-        is_steady = (
-            not (world.has_link_faults or world.longest_delay) and max(post.flag, post.silent) < 0
-        )
-        last = site.trials.zeros(6)  # whether all was sound in the last round, and its five counts
+        has_faults = world.has_link_faults or world.longest_delay > 0
+        is_steady = not has_faults and max(post.flag, post.silent) < 0
+        unsound, counts, last = (site.trials.zeros(size) for size in (1, 5, 6))
         steps += [
-            screen(rows, variances, sound),
-            admit(post, world.conditions, sound, is_steady, last, tally),
+            screen(range(rows.shape[1]), rows, variances, sound, unsound),
+            check_links(
+                site.each_agent, post, world.conditions, sound, is_steady, unsound, last, counts
+            ),
+            count_traffic(is_steady, unsound, counts, last, tally),
         ]
         if world.longest_delay:
             links, owners = world.delayed, site.links.numbers[world.delayed]
@@ -136,7 +138,7 @@ class Mailbox:
             receivers = site.row_of[site.links.receiver[links]]
             steps.append(delay(post, world.conditions, links, receivers, queue, queued, tally))
         if self.mail.valid is not self.valid:
-            steps.append(mark_readable(post, sound, self.mail.valid))
+            steps.append(mark_readable(site.each_agent, post, sound, self.mail.valid))
         return steps
 
 
@@ -156,41 +158,37 @@ def is_traffic(post: Post, message: Row) -> Mask:
 
 
 @kernel
-def screen(rows: Block, variances: Indices, sound: Row) -> None:
-    for row in divided(len(sound)):
+def screen(each: Each, rows: Block, variances: Indices, sound: Row, unsound: Sums) -> None:
+    found = to_lanes(0.0)
+    for row in each:
         message = rows[row]
         is_sound = largest_size(message) < TOO_LARGE
         for j in range(len(variances)):
             is_sound &= message[variances[j]] >= 0
         sound[row] = is_sound
-
-
-@kernel
-def admit(
-    post: Post, conditions: Conditions, sound: Row, is_steady: bool, last: ScratchRow, tally: Sums
-) -> None:
-    """On steady links, a round in which all messages are sound goes as the last such round did."""
-    all_sound = to_lanes(is_steady)
-    if is_steady:
-        for row in range(len(sound)):
-            all_sound = from_bits(float_bits(all_sound) & float_bits(sound[row]))  # both are 0 or 1
-    if anywhere(all_sound * last[0] == 0):
-        agents = divided(len(post.self_link))
-        last[1], last[2], last[3], last[4], last[5] = _check_links(post, conditions, sound, agents)
-    last[0] = all_sound
-    sent, fresh, arrived, delivered, combined = last[1], last[2], last[3], last[4], last[5]
-    tally[SENT] += sent
-    tally[SENT_FRESH] += fresh
-    tally[DELIVERED] += delivered
-    tally[DROPPED] += sent - delivered
-    tally[REJECTED] += arrived - delivered
-    tally[COMBINED] += combined
+        found += ~is_sound
+    unsound[0] += found
 
 
 @inline
-def _check_links(
-    post: Post, conditions: Conditions, sound: Row, agents: range
-) -> tuple[Lanes, ...]:
+def _needs_checking(is_steady: bool, unsound: Row, last: Row) -> bool:
+    """On steady links, a round in which all messages are sound goes as the last such round did."""
+    return anywhere((unsound[0] > 0) | (last[0] == 0) | (not is_steady))
+
+
+@kernel
+def check_links(
+    agents: Gathering,
+    post: Post,
+    conditions: Conditions,
+    sound: Row,
+    is_steady: bool,
+    unsound: Row,
+    last: Row,
+    counts: Sums,
+) -> None:
+    if not _needs_checking(is_steady, unsound, last):
+        return
     sent = fresh = arrived = delivered = combined = 0.0
     for k in agents:
         for link in range(post.start[k], post.start[k + 1]):
@@ -214,7 +212,23 @@ def _check_links(
             sent += counted
             arrived += counted * is_open
             delivered += counted * valid
-    return sent, fresh, arrived, delivered, combined
+    put(counts, 0, 5, pack(counts, 0, 5) + joined(sent, fresh, arrived, delivered, combined))
+
+
+@kernel
+def count_traffic(is_steady: bool, unsound: Row, counts: Row, last: Row, tally: Row) -> None:
+    """`last` holds whether all was sound when links were last checked, and the five counts."""
+    if _needs_checking(is_steady, unsound, last):
+        last[0], unsound[0] = unsound[0] == 0, 0.0
+        for n in range(5):
+            last[1 + n], counts[n] = counts[n], 0.0
+    sent, fresh, arrived, delivered, combined = last[1], last[2], last[3], last[4], last[5]
+    tally[SENT] += sent
+    tally[SENT_FRESH] += fresh
+    tally[DELIVERED] += delivered
+    tally[DROPPED] += sent - delivered
+    tally[REJECTED] += arrived - delivered
+    tally[COMBINED] += combined
 
 
 @kernel
@@ -225,12 +239,12 @@ def delay(
     receivers: Indices,
     queue: Stack,
     queued: Row,
-    tally: Sums,
+    tally: Row,
     now: Round = NOW,
 ) -> None:
     """A slot holds a message and the round in which it is due. Of several, the newest counts."""
     slots, width = queue.shape[1], post.rows.shape[1]
-    for j in divided(len(links)):
+    for j in range(len(links)):
         link, k = links[j], receivers[j]
         message, was_valid = post.rows[post.source[link]], post.valid[link] > 0
         was_counted = was_valid & is_traffic(post, message)
@@ -262,7 +276,7 @@ def delay(
 
 
 @kernel
-def mark_readable(post: Post, sound: Row, readable: Row) -> None:
+def mark_readable(agents: Gathering, post: Post, sound: Row, readable: Row) -> None:
     """A message that gets no weight does no harm, unless it holds NaN or the like."""
-    for link in divided(len(readable)):
+    for link in range(post.start[agents.start], post.start[agents.stop]):
         readable[link] = maximum(post.valid[link], sound[post.source[link]])

@@ -48,7 +48,7 @@ class FalseTaps:
         world.after_exchange += [
             tell(u, self._origins, told),
             *forging,
-            screen(told, np.empty(0, np.int64), sound),
+            screen(range(sound.shape[1]), told, np.empty(0, np.int64), sound, site.trials.zeros(1)),
             shift_errors(
                 told,
                 sound,

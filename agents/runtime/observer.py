@@ -31,13 +31,13 @@ from adaptnet.environment.world import Conditions, Sample
 from adaptnet.kernels.lanes import (
     NOW,
     Block,
+    Each,
     Indices,
     Round,
     Row,
     Sums,
     Totals,
     across,
-    divided,
     local_row,
     minimum,
     where,
@@ -125,6 +125,7 @@ class Observer:
 
         self.steps = [
             score(
+                site.each_agent,
                 learner.sample,
                 world.conditions,
                 world.reference,
@@ -192,6 +193,7 @@ class Observer:
 
 @kernel
 def score(
+    agents: Each,
     sample: Sample,
     conditions: Conditions,
     reference: Block,
@@ -207,7 +209,7 @@ def score(
     # Nothing else can point at these, so they stay in registers.
     totals, diverged = local_row(TALLIES), False
     fill_row(totals, 0.0)
-    for k in divided(len(estimate)):
+    for k in agents:
         scored = conditions.running[k] * conditions.honest[k]
         has_target = scored * sample.has_target[k]
         deviation = where(scored > 0, distance2(estimate[k], reference[k]), 0.0)

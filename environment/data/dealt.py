@@ -13,7 +13,7 @@ from adaptnet.environment.data.source import Source
 from adaptnet.environment.data.synthetic import respond
 from adaptnet.environment.data.task import Task
 from adaptnet.environment.world import Batch, World
-from adaptnet.kernels.lanes import Block, Indices, Layout, Matrix, Stack, Vector, divided
+from adaptnet.kernels.lanes import Block, Each, Indices, Layout, Matrix, Stack, Vector
 from adaptnet.kernels.step import Step, kernel
 
 # Each trial reads another sample, so these kernels see the lanes as one more axis.
@@ -61,7 +61,9 @@ class DatasetSource(Source):
             places = site.trials.zeros(agents, u.shape[2])
             return [
                 draw_places(places, counts, site.stream(site.agents, "order")),
-                gather(shards._replace(counts=counts), places.view(np.int64), u, d),
+                gather(
+                    site.each_agent, shards._replace(counts=counts), places.view(np.int64), u, d
+                ),
             ]
 
         one = sample.u[:, :agents, None], sample.d[:, :, None]
@@ -70,12 +72,12 @@ class DatasetSource(Source):
         if 1 < self.batch < self.counts.max():
             # An agent whose samples fit in a batch keeps its first, which holds them all.
             world.sensing += draw(batch.u, batch.d, np.where(counts > self.batch, counts, 0))
-            world.sensing.append(take_first(batch.u, batch.d, sample.u, sample.d))
+            world.sensing.append(take_first(site.each_agent, batch.u, batch.d, sample.u, sample.d))
         else:
             world.sensing += draw(*one, counts)
-        world.sensing.append(respond(sample, world.model))
+        world.sensing.append(respond(site.each_agent, sample, world.model))
         if self.task.is_classification:
-            world.sensing.append(expect_labels(sample))
+            world.sensing.append(expect_labels(site.each_agent, sample))
 
     def _first_batch(self, world: World, shards: Shards) -> Batch:
         places = np.arange(self.batch)
@@ -89,8 +91,10 @@ class DatasetSource(Source):
 
 
 @kernel
-def gather(shards: Shards, places: PlacesByLane, u: StackByLane, d: StackByLane) -> None:
-    for k in divided(len(places)):
+def gather(
+    agents: Each, shards: Shards, places: PlacesByLane, u: StackByLane, d: StackByLane
+) -> None:
+    for k in agents:
         for j in range(min(places.shape[1], shards.counts[k])):
             into = u[k, j]
             for lane in range(places.shape[2]):
@@ -101,8 +105,8 @@ def gather(shards: Shards, places: PlacesByLane, u: StackByLane, d: StackByLane)
 
 
 @kernel
-def take_first(batch_u: Stack, batch_d: Stack, u: Block, d: Block) -> None:
-    for k in divided(len(d)):
+def take_first(agents: Each, batch_u: Stack, batch_d: Stack, u: Block, d: Block) -> None:
+    for k in agents:
         d[k, 0] = batch_d[k, 0, 0]
         for m in range(u.shape[1]):
             u[k, m] = batch_u[k, 0, m]

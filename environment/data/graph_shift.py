@@ -11,7 +11,7 @@ from adaptnet.environment.network.links import locate
 from adaptnet.environment.network.topology import Topology
 from adaptnet.environment.site import Site
 from adaptnet.environment.world import World
-from adaptnet.kernels.lanes import Block, Indices, Vector, divided
+from adaptnet.kernels.lanes import Block, Each, Gathering, Indices, Vector
 from adaptnet.kernels.step import kernel
 from adaptnet.kernels.vectors import fill_row
 
@@ -55,9 +55,16 @@ class GraphShift:
         site, u = world.site, world.sample.u
         world.forwarded_taps = world.size - 1
         shifted = site.state("shifted taps", site.agents, world.size - 1)
-        world.sensing.append(stack_taps(x, x_std, shifted, u))
+        world.sensing.append(stack_taps(site.each_agent, x, x_std, shifted, u))
         world.after_exchange.append(
-            shift_taps(world.true_u, site.start, site.source, self.entries_at(site), shifted)
+            shift_taps(
+                site.each_agent,
+                world.true_u,
+                site.start,
+                site.source,
+                self.entries_at(site),
+                shifted,
+            )
         )
 
     def entries_at(self, site: Site) -> Floats:
@@ -88,17 +95,19 @@ def _spectral_radius(adjacency: Any) -> float:
 
 
 @kernel
-def stack_taps(x: Block, x_std: Vector, shifted: Block, u: Block) -> None:
-    for k in divided(len(x)):
+def stack_taps(agents: Each, x: Block, x_std: Vector, shifted: Block, u: Block) -> None:
+    for k in agents:
         u[k, 0] = x_std[k] * x[k, 0]
         for m in range(shifted.shape[1]):
             u[k, m + 1] = shifted[k, m]
 
 
 @kernel
-def shift_taps(u: Block, start: Indices, source: Indices, entries: Vector, shifted: Block) -> None:
+def shift_taps(
+    agents: Gathering, u: Block, start: Indices, source: Indices, entries: Vector, shifted: Block
+) -> None:
     """This is physical spreading, so faults and attacks leave it alone."""
-    for k in divided(len(shifted)):
+    for k in agents:
         fill_row(shifted[k], 0.0)
         for link in range(start[k], start[k + 1]):
             entry, taps = entries[link], u[source[link]]

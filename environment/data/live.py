@@ -137,7 +137,7 @@ class LiveSource(RecordedSource):
         _, u, d = self.read(0, self.rounds)
         world.sensing += [
             play(u.view(float), d[..., None].view(float), world.site.agents, world.sample),
-            respond(world.sample, world.model),
+            respond(world.site.each_agent, world.sample, world.model),
         ]
 
 

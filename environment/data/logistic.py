@@ -15,7 +15,7 @@ from adaptnet.environment.data.synthetic import Gaussian, respond
 from adaptnet.environment.network.topology import Topology
 from adaptnet.environment.randomness import draw_uniform
 from adaptnet.environment.world import Sample, World
-from adaptnet.kernels.lanes import Block, Lanes, divided, exp, inline, where
+from adaptnet.kernels.lanes import Block, Each, Lanes, exp, inline, where
 from adaptnet.kernels.step import kernel
 
 # The trapezoid rule is exact to rounding on these smooth, fast-decaying integrands.
@@ -106,9 +106,9 @@ class LogisticSource(Source):
         chance = site.trials.zeros(len(site.agents), 1)
         world.sensing += [
             *self.regressors.steps(world),
-            respond(world.sample, world.model),
+            respond(site.each_agent, world.sample, world.model),
             draw_uniform(chance, site.stream(site.agents, "label")),
-            label(world.sample, chance),
+            label(site.each_agent, world.sample, chance),
         ]
 
 
@@ -156,14 +156,14 @@ def expected_label(margin: Lanes) -> Lanes:
 
 
 @kernel
-def label(sample: Sample, chance: Block) -> None:
-    for k in divided(len(chance)):
+def label(agents: Each, sample: Sample, chance: Block) -> None:
+    for k in agents:
         expected = expected_label(sample.clean[k, 0])
         sample.clean[k, 0] = expected
         sample.d[k, 0] = where(2.0 * chance[k, 0] - 1.0 < expected, 1.0, -1.0)
 
 
 @kernel
-def expect_labels(sample: Sample) -> None:
-    for k in divided(len(sample.clean)):
+def expect_labels(agents: Each, sample: Sample) -> None:
+    for k in agents:
         sample.clean[k, 0] = expected_label(sample.clean[k, 0])

@@ -9,7 +9,7 @@ from adaptnet.base.portable import portable
 from adaptnet.base.values import Floats, Numbers
 from adaptnet.environment.randomness import draw_normal
 from adaptnet.environment.world import World
-from adaptnet.kernels.lanes import Block, Matrices, Vector, divided, sqrt
+from adaptnet.kernels.lanes import Block, Each, Matrices, Vector, sqrt
 from adaptnet.kernels.step import Schedule, Step, kernel
 from adaptnet.kernels.vectors import fill_row, scale_row
 
@@ -41,14 +41,23 @@ class Regressors:
         if self.covariance is not None:
             white = site.trials.zeros(len(site.agents), world.size)
             shape = self.covariance[site.agents] if len(self.covariance) > 1 else self.covariance
-            return [draw_normal(white, stream), color(white, std, _factor(shape, parts), u)]
-        fresh = [draw_normal(own, stream), autoregress(own, std, self.correlation, parts)]
+            return [
+                draw_normal(white, stream),
+                color(site.each_agent, white, std, _factor(shape, parts), u),
+            ]
+        fresh = [
+            draw_normal(own, stream),
+            autoregress(site.each_agent, own, std, self.correlation, parts),
+        ]
         if not self.delay_line:
             return fresh
         # The line starts full, so that it is stationary from the first round.
         site.keep("delay line", site.agents, own)
         newest = site.trials.zeros(len(site.agents), parts)
-        later = [draw_normal(newest, stream), shift_in(newest, std, self.correlation, u)]
+        later = [
+            draw_normal(newest, stream),
+            shift_in(site.each_agent, newest, std, self.correlation, u),
+        ]
         return [s.during(Schedule(0, 1)) for s in fresh] + [s.during(Schedule(1)) for s in later]
 
 
@@ -84,8 +93,8 @@ def _factor(covariance: Numbers, parts: int) -> Floats:
 
 
 @kernel
-def color(white: Block, std: Vector, factor: Matrices, u: Block) -> None:
-    for k in divided(len(white)):
+def color(agents: Each, white: Block, std: Vector, factor: Matrices, u: Block) -> None:
+    for k in agents:
         own = factor[k % len(factor)]
         fill_row(u[k], 0.0)
         for i in range(len(own)):
@@ -95,10 +104,10 @@ def color(white: Block, std: Vector, factor: Matrices, u: Block) -> None:
 
 
 @kernel
-def autoregress(u: Block, std: Vector, correlation: float, parts: int) -> None:
+def autoregress(agents: Each, u: Block, std: Vector, correlation: float, parts: int) -> None:
     """Turns white noise into a stationary first-order process along the vector."""
     innovation = sqrt(1 - correlation * correlation)
-    for k in divided(len(u)):
+    for k in agents:
         scale_row(u[k], std[k])
         if correlation != 0:
             for m in range(parts, u.shape[1]):
@@ -106,10 +115,10 @@ def autoregress(u: Block, std: Vector, correlation: float, parts: int) -> None:
 
 
 @kernel
-def shift_in(newest: Block, std: Vector, correlation: float, u: Block) -> None:
+def shift_in(agents: Each, newest: Block, std: Vector, correlation: float, u: Block) -> None:
     innovation = sqrt(1 - correlation * correlation)
     parts = newest.shape[1]
-    for k in divided(len(newest)):
+    for k in agents:
         for m in range(u.shape[1] - 1, parts - 1, -1):
             u[k, m] = u[k, m - parts]
         for m in range(parts):

@@ -85,7 +85,7 @@ class RecordedSource(Source):
             self.shift.install(world, x, np.ones(len(site.agents)))
         else:
             play(_inputs(recording), sample.u, self.is_complex)
-        world.sensing.append(respond(sample, world.model))
+        world.sensing.append(respond(world.site.each_agent, sample, world.model))
 
 
 def _inputs(recording: Recording) -> Numbers:

@@ -22,7 +22,7 @@ from adaptnet.environment.data.source import MAX_DIM, Source, unit_vectors, vect
 from adaptnet.environment.network.topology import Topology
 from adaptnet.environment.randomness import draw_normal, draw_uniform
 from adaptnet.environment.world import Sample, World
-from adaptnet.kernels.lanes import Block, Row, divided, few, where
+from adaptnet.kernels.lanes import Block, Each, Row, few, where
 from adaptnet.kernels.step import kernel
 from adaptnet.kernels.vectors import product
 
@@ -142,9 +142,9 @@ class NoisySource(Source):
         model = self._walk(world) if self.walk_var else world.model
         noise = site.trials.zeros(len(site.agents), parts)
         world.sensing += [
-            respond(world.sample, model),
+            respond(site.each_agent, world.sample, model),
             draw_normal(noise, site.stream(site.agents, "noise")),
-            add_noise(world.sample, noise, world.noise_std),
+            add_noise(site.each_agent, world.sample, noise, world.noise_std),
         ]
         if self.impulses:
             chance = site.trials.zeros(len(site.agents), 1)
@@ -152,7 +152,9 @@ class NoisySource(Source):
             world.sensing += [
                 draw_uniform(chance, site.stream(site.agents, "impulse chance")),
                 draw_normal(noise, site.stream(site.agents, "impulse")),
-                add_impulses(world.sample.d, chance, self.impulses.probability, noise, std),
+                add_impulses(
+                    site.each_agent, world.sample.d, chance, self.impulses.probability, noise, std
+                ),
             ]
 
     def _walk(self, world: World) -> Floats:
@@ -192,21 +194,23 @@ class GraphFilterSource(NoisySource):
 
 
 @kernel
-def respond(sample: Sample, model: Block) -> None:
-    for k in divided(len(model)):
+def respond(agents: Each, sample: Sample, model: Block) -> None:
+    for k in agents:
         sample.clean[k, 0], sample.clean[k, 1] = product(sample.u[k], model[k], sample.is_complex)
 
 
 @kernel
-def add_noise(sample: Sample, noise: Block, std: Row) -> None:
-    for k in divided(len(noise)):
+def add_noise(agents: Each, sample: Sample, noise: Block, std: Row) -> None:
+    for k in agents:
         for part in few(noise.shape[1]):
             sample.d[k, part] = sample.clean[k, part] + std[k] * noise[k, part]
 
 
 @kernel
-def add_impulses(d: Block, chance: Block, probability: float, impulse: Block, std: float) -> None:
-    for k in divided(len(impulse)):
+def add_impulses(
+    agents: Each, d: Block, chance: Block, probability: float, impulse: Block, std: float
+) -> None:
+    for k in agents:
         for part in range(impulse.shape[1]):
             d[k, part] += where(chance[k, 0] < probability, std * impulse[k, part], 0.0)
 

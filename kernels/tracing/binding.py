@@ -95,7 +95,9 @@ class Code:
             return space.mail[name][("mail", "source", "valid").index(role)]
 
         return [
-            [_kernel(segment.source)(*map(find, segment.arguments))] if segment else []
+            [_kernel(segment.source)(range(agents), *map(find, segment.arguments))]
+            if segment
+            else []
             for segment in self.segments
         ]
 

@@ -59,7 +59,7 @@ class Writer:
         self._skips_links = skips_links
         self._statements = {statement.node: statement for statement in statements}
         self._numbers = {statement.node: n for n, statement in enumerate(statements)}
-        self._segment, self._agents = segment, "divided"
+        self._segment, self._is_sequential = segment, False
         self._arguments: dict[Argument, str] = {}
         self._scratch: dict[str, Scratch] = {}
         self._once: dict[str, str] = {}  # before the loop over agents
@@ -92,10 +92,12 @@ class Writer:
             agent[1] = f"n, own = list_links({exists}, first, links, {own}[k], {self._listed})"
         agent += self._per_agent
         parameters = [f"{name}: {_ANNOTATIONS[a.role]}" for a, name in self._arguments.items()]
+        hears = any(argument.role == "mail" for argument in self._arguments)
+        agents = "Whole" if self._is_sequential else "Gathering" if hears else "Each"
         lines = [
-            f"def segment({', '.join(parameters)}, now: Round = NOW) -> None:",
+            f"def segment(agents: {agents}, {', '.join(parameters)}, now: Round = NOW) -> None:",
             *(f"    {name} = {value}" for value, name in self._once.items()),
-            f"    for k in {self._agents}(len({start}) - 1):",
+            "    for k in agents:",
             f"        if anywhere({active}[k] > 0):",
             *(f"            {line}" for line in (*agent, *self._lines)),
         ]
@@ -321,7 +323,7 @@ class Writer:
         if place.is_sum:
             role, row = "sums", "0"
         elif place.scope is Scope.SHARED:
-            row, self._agents = "0", "range"
+            row, self._is_sequential = "0", True
         elif place.scope is Scope.AGENT_TABLE:
             role = "table"
         elif place.scope is Scope.HEARD:

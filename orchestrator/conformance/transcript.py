@@ -78,7 +78,9 @@ class Twin:
         cohort = Cohort(case.plan, np.array([case.agent]))
         (learner,), world = cohort.learners, cohort.world
         before, after = learner.phases
-        self._before = cohort.program([check_usable(world.sample, world.conditions), *before])
+        self._before = cohort.program(
+            [check_usable(world.site.each_agent, world.sample, world.conditions), *before]
+        )
         self._after = cohort.program(after)
         self._case, self._random = case, np.random.default_rng(case.plan.seed)
         self._place = place = Place(learner, case.agent, numbers=case.numbers)

@@ -1,7 +1,7 @@
 """Steps put into a cohort's round from outside, before it is linked."""
 
 from adaptnet.agents.runtime.cohort import Cohort
-from adaptnet.agents.runtime.delivery import Mailbox, admit
+from adaptnet.agents.runtime.delivery import Mailbox, check_links
 from adaptnet.kernels.step import Step
 
 
@@ -14,5 +14,5 @@ def insert_after(cohort: Cohort, earlier: Step, step: Step) -> None:
 
 def admission_of(cohort: Cohort, box: Mailbox) -> Step:
     """After it, `box.valid` marks the messages that were neither lost nor rejected."""
-    steps = (step for phase in cohort.phases for step in phase if step.action is admit)
-    return next(step for step in steps if step.arguments[0].valid is box.valid)
+    steps = (step for phase in cohort.phases for step in phase if step.action is check_links)
+    return next(step for step in steps if step.arguments[1].valid is box.valid)
