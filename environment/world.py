@@ -52,7 +52,13 @@ class World:
     """Sources and events add their steps to it. A round runs them in the order of the lists."""
 
     def __init__(
-        self, site: Site, size: int, is_complex: bool, up: Numbers, is_recorded: bool
+        self,
+        site: Site,
+        size: int,
+        is_complex: bool,
+        up: Numbers,
+        is_recorded: bool,
+        has_one_model: bool = False,
     ) -> None:
         self.site, self.size = site, size  # size: real numbers in a vector
         self.is_recorded = is_recorded
@@ -84,7 +90,8 @@ class World:
             sent=linked,
             open=linked,
         )
-        self.model = self.reference = zeros(agents, size)  # what makes d; what MSD is taken against
+        # What makes d, and what MSD is taken against. Each has a row per agent, or one for all.
+        self.model = self.reference = zeros(1 if has_one_model else agents, size)
         self.noise_std = zeros(agents)
         self.limits = zeros(2)  # for scoring: past this deviation or this error, a trial diverged
 

@@ -35,7 +35,7 @@ class Stage:
         if not self.rows:
             return self.steps
         largest = max(array[0].size for layout, array in self._arrays if not layout.per_thread)
-        count = threads * max(largest // BLOCK_NUMBERS // threads, 1)
+        count = min(threads * max(largest // BLOCK_NUMBERS // threads, 1), len(self.rows))
         edges = pairwise(len(self.rows) * n // count for n in range(count + 1))
         return [
             replace(step, arguments=(self.rows[first:stop], *step.arguments[1:]))

@@ -101,6 +101,12 @@ def product(u: Row, w: Row, is_complex: bool) -> tuple[Lanes, Lanes]:
 
 
 @inline
+def row_for(block: Block, k: int) -> Row:
+    """Row k, or the only one."""
+    return block[min(k, len(block) - 1)]
+
+
+@inline
 def scale_row(row: Row, factor: Lanes) -> None:
     for j in few(len(row) >> 2):
         put(row, 4 * j, 4, factor * pack(row, 4 * j, 4))

@@ -62,15 +62,15 @@ class Cohort:
 
 
 def _make_world(plan: Plan, site: Site) -> World:
-    source = plan.source
-    world = World(
-        site, source.size, source.is_complex, site.own_links(plan.initially_up), source.is_recorded
-    )
+    source, up = plan.source, site.own_links(plan.initially_up)
+    has_one_model = source.has_one_model and all(e.vectors is None for e in plan.events)
+    world = World(site, source.size, source.is_complex, up, source.is_recorded, has_one_model)
     if forging_regressors(plan):
         world.true_u = site.trials.zeros(len(site.row_agents), source.size)
     source.install(world)
     if source.model is not None:
-        world.model[...] = as_components(source.model[site.agents], source.is_complex)[..., None]
+        models = source.model[site.agents[: world.model.shape[1]]]
+        world.model[...] = as_components(models, source.is_complex)[..., None]
     if source.minimizer is not source.model:
         world.reference[...] = site.own(source.minimizer)[..., None]
     for start, limits in plan.limits.items():

@@ -43,7 +43,7 @@ from adaptnet.kernels.lanes import (
     where,
 )
 from adaptnet.kernels.step import Schedule, Step, kernel
-from adaptnet.kernels.vectors import distance2, fill_row
+from adaptnet.kernels.vectors import distance2, fill_row, row_for
 
 PER_TRIAL = np.array([DEVIATION, ERROR, UNCUT])
 _BY_TRIAL = ("per_trial", "diverged_at", "task_sums")
@@ -105,7 +105,8 @@ class Ring:
         if self._stops:
             at_stop = np.isin(rounds, self._stops)
             slots[at_stop] = self._slots + np.searchsorted(self._stops, rounds[at_stop])
-        summed: Floats = self._sums.take(slots, axis=1).sum(0)
+        tiles = self._sums.take(slots, axis=1)
+        summed: Floats = tiles.sum(0) if len(tiles) > 1 else tiles[0]
         return summed.reshape(len(rounds), *self._shape)
 
 
@@ -212,7 +213,7 @@ def score(
     for k in agents:
         scored = conditions.running[k] * conditions.honest[k]
         has_target = scored * sample.has_target[k]
-        deviation = where(scored > 0, distance2(estimate[k], reference[k]), 0.0)
+        deviation = where(scored > 0, distance2(estimate[k], row_for(reference, k)), 0.0)
         error = where(has_target > 0, distance2(prediction[k], sample.d[k]), 0.0)
         excess = where(has_target > 0, distance2(prediction[k], sample.clean[k]), 0.0)
         diverged |= ~((deviation <= limits[0]) & (error <= limits[1]))

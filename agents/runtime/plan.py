@@ -32,10 +32,8 @@ class Cadence:
         return Schedule((self.rounds - 1) % rounds, period=rounds)
 
     def frames(self, start: int, stop: int) -> Integers:
-        rounds = np.arange(start, stop)
-        ends = self.ends_of(self.stride).includes(rounds) | np.isin(rounds, self.stops)
-        frames: Integers = rounds[ends]
-        return frames
+        regular = range(start + (self.rounds - 1 - start) % self.stride, stop, self.stride)
+        return np.array(sorted({*regular, *(s for s in self.stops if start <= s < stop)}), np.int64)
 
     def stopping_at(self, events: Iterable[ResolvedEvent]) -> Self:
         """With frames for the first round with each early event, and the first without it."""

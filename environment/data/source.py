@@ -46,10 +46,16 @@ class Source(ABC):
         return not self.regressor_var.all()
 
     @property
+    def has_one_model(self) -> bool:
+        """Whether all agents have the same one, and are scored against it."""
+        model = self.model
+        return model is not None and self.minimizer is model and bool((model == model[0]).all())
+
+    @property
     def scale(self) -> float:
         """The mean square of d at the agent where it is largest."""
         assert self.model is not None and self.noise_var is not None
-        signal = self.regressor_var * (abs(self.model) ** 2).sum(1)
+        signal = self.regressor_var * squared_norms(self.model)
         return float((signal + self.noise_var).max())
 
     def reference(self, model: Numbers, agents: Integers) -> Numbers:
@@ -85,6 +91,11 @@ class Source(ABC):
 def as_components(vectors: Numbers, is_complex: bool) -> Floats:
     """Vectors as real numbers, with real and imaginary parts in turn."""
     return np.ascontiguousarray(vectors, complex if is_complex else float).view(float)
+
+
+def squared_norms(vectors: Numbers) -> Floats:
+    norms: Floats = np.einsum("km,km->k", vectors.conj(), vectors).real
+    return norms
 
 
 def as_vectors(components: Floats, is_complex: bool) -> Numbers:

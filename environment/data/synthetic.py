@@ -24,7 +24,7 @@ from adaptnet.environment.randomness import draw_normal, draw_uniform
 from adaptnet.environment.world import Sample, World
 from adaptnet.kernels.lanes import Block, Each, Row, few, where
 from adaptnet.kernels.step import kernel
-from adaptnet.kernels.vectors import product
+from adaptnet.kernels.vectors import product, row_for
 
 
 class Impulses(Settings):
@@ -196,7 +196,8 @@ class GraphFilterSource(NoisySource):
 @kernel
 def respond(agents: Each, sample: Sample, model: Block) -> None:
     for k in agents:
-        sample.clean[k, 0], sample.clean[k, 1] = product(sample.u[k], model[k], sample.is_complex)
+        own = row_for(model, k)
+        sample.clean[k, 0], sample.clean[k, 1] = product(sample.u[k], own, sample.is_complex)
 
 
 @kernel
@@ -221,4 +222,4 @@ def walk(step: Block, std: float, walked: Block, origin: Block, model: Block) ->
         walked[0, m] += std * step[0, m]
     for k in range(len(model)):
         for m in range(step.shape[1]):
-            model[k, m] = origin[k, m] + walked[0, m]
+            model[k, m] = row_for(origin, k)[m] + walked[0, m]

@@ -32,10 +32,10 @@ def find_messages(
     If lanes differ, the two are blended. So whatever reads the messages needs no masks.
     """
     # In a large network, a far neighbor's message takes longer to fetch than to use.
-    if len(mail) > _CACHED_ROWS and first + count + _LINKS_AHEAD <= len(source):
-        for j in few(count):
-            prefetch(mail[source[first + j + _LINKS_AHEAD]])
+    looks_ahead = (len(mail) > _CACHED_ROWS) & (first + count + _LINKS_AHEAD <= len(source))
     for j in few(count):
+        if looks_ahead:
+            prefetch(mail[source[first + j + _LINKS_AHEAD]])
         message, came = mail[source[first + j]], valid[first + j] > 0
         found[j] = address_of(message)
         if anywhere(~came):

@@ -15,7 +15,7 @@ from adaptnet.base.values import Numbers, spread
 from adaptnet.environment.data.dealt import DatasetSource
 from adaptnet.environment.data.live import LiveSource
 from adaptnet.environment.data.replay import RecordedSource
-from adaptnet.environment.data.source import Source
+from adaptnet.environment.data.source import Source, squared_norms
 from adaptnet.environment.data.synthetic import Linear, Synthetic
 from adaptnet.environment.events.event import ModelChange, NoiseChange, ResolvedEvent, Stage
 from adaptnet.environment.events.faults import LinkDelay, LinkUp, link_numbers
@@ -239,7 +239,7 @@ def _divergence_limits(
     """They follow the scale of the problem, which a change of model or noise may raise."""
 
     def size2(*vectors: Numbers | None) -> float:
-        return max((float((abs(v) ** 2).sum(1).max()) for v in vectors if v is not None), default=0)
+        return max((float(squared_norms(v).max()) for v in vectors if v is not None), default=0)
 
     def limits(size: float, scale: float) -> tuple[float, float]:
         target = max(scale, power * size) or 1.0

@@ -42,13 +42,13 @@ class Record:
 
     def __getitem__(self, name: str) -> Numbers:
         if len(self.series[name]) > 1:
-            self.series[name] = [np.concatenate(self.series[name])]
+            self.series[name] = [_joined(self.series[name])]
         return self.series[name][0] if self.series[name] else np.empty(0)
 
     @np.errstate(all="ignore")  # diverged trials, and rounds in which nobody is scored
     def add(self, logs: list[Log], plan: Plan, start: int, stop: int) -> None:
         trials, frames = plan.trials.count, plan.cadence.frames(start, stop)
-        totals = np.sum([log.totals for log in logs], 0) / trials
+        totals = sum((log.totals for log in logs[1:]), logs[0].totals) / trials
         deviation, error, uncut = np.moveaxis(
             sum((log.per_trial for log in logs[1:]), logs[0].per_trial), 2, 0
         )
@@ -77,12 +77,13 @@ class Record:
             new["task_frames"] = np.moveaxis(np.sum(task_sums, 0) / scored, 0, 1)
         for log in logs:
             agents = log.agents if len(logs) > 1 else slice(None)
-            new["agent_frames"][:, agents] = log.agent_frames / trials
+            new["agent_frames"][:, agents] = log.agent_frames
             for name in per_link if len(frames) else ():
                 links = np.searchsorted(plan.links.numbers, log.links)
                 new[name][:, links] = getattr(log, name) / trials
             if log.predictions is not None:
                 new["predictions"][:, agents] = log.predictions / trials
+        new["agent_frames"] /= trials
         for name, stretch in new.items():
             if len(stretch):
                 self.series[name].append(stretch)
@@ -114,3 +115,13 @@ class Record:
     def from_arrays(cls, arrays: dict[str, Numbers]) -> Self:
         series = {name: [arrays[name]] if name in arrays else [] for name in _SERIES}
         return cls(arrays["diverged_at"], arrays["uncut_until"], arrays["open_frame"], series)
+
+
+def _joined(stretches: list[Numbers]) -> Numbers:
+    """It empties the list as it goes, so that a long history is never held twice."""
+    end = sum(map(len, stretches))
+    whole = np.empty((end, *stretches[0].shape[1:]), np.result_type(*{s.dtype for s in stretches}))
+    while stretches:
+        stretch = stretches.pop()
+        whole[end - len(stretch) : end], end = stretch, end - len(stretch)
+    return whole
