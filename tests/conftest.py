@@ -1,11 +1,14 @@
 import os
 import sys
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import adaptnet
+from adaptnet.kernels import blocks
 
 settings.register_profile(
     "seeded",
@@ -15,6 +18,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def small_blocks():
+    """A context in which a few agents are cut into blocks, as a large network's are."""
+    return partial(mock.patch.multiple, blocks, BLOCK_NUMBERS=1, THREAD_NUMBERS=1)
 
 
 @pytest.fixture(autouse=True)

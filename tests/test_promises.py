@@ -20,6 +20,16 @@ def test_on_the_local_engine(local_seed):
     check_scenario(random_scenario(local_seed))
 
 
+@pytest.mark.slow
+def test_in_blocks_on_threads(local_seed, small_blocks):
+    with replayable(random_scenario(local_seed)) as scenario:
+        whole = adaptnet.run(scenario, {"threads": 1}).data
+        with small_blocks():
+            assert_same_run(
+                adaptnet.run(scenario, {"threads": 1 + 3 * (local_seed % 2)}).data, whole
+            )
+
+
 @pytest.mark.ray
 def test_on_actors(actor_seed, shared_ray):
     with replayable(random_scenario(1_000_000 + actor_seed, most_agents=6)) as scenario:

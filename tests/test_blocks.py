@@ -1,0 +1,110 @@
+"""A large network goes through its steps in blocks, on threads, and no bit changes."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import adaptnet
+from adaptnet.kernels import program
+from adaptnet.kernels.blocks import stages
+from adaptnet.kernels.lanes import NOW, Each, Gathering, Round, Row, ScratchRow, Sums
+from adaptnet.kernels.program import Program
+from adaptnet.kernels.step import Schedule, kernel
+from adaptnet.kernels.trials import Trials
+from adaptnet.testing import assert_same_run
+
+ROWS = range(11)
+
+
+@kernel
+def count_up(rows: Each, x: Row, now: Round = NOW) -> None:
+    for k in rows:
+        x[k] = k + now
+
+
+@kernel
+def mirror(rows: Gathering, x: Row, y: Row) -> None:
+    for k in rows:
+        y[k] = x[len(x) - 1 - k]
+
+
+@kernel
+def mirror_too_soon(rows: Each, x: Row, y: Row) -> None:
+    for k in rows:
+        y[k] = x[len(x) - 1 - k]
+
+
+@kernel
+def add_squares(rows: Each, y: Row, square: ScratchRow, total: Sums) -> None:
+    for k in rows:
+        square[0] = y[k] * y[k]
+        total[0] += square[0]
+
+
+@pytest.fixture
+def divisions(monkeypatch):
+    """For each stage that was divided, among how many threads."""
+    counts, divided = [], program.Divided.__init__
+
+    def noting(self, stage, tiles, width, threads):
+        counts.append(threads)
+        divided(self, stage, tiles, width, threads)
+
+    monkeypatch.setattr(program.Divided, "__init__", noting)
+    return counts
+
+
+def sums_of_squares(gather, trials, threads):
+    x, y, square, total = (trials.zeros(size) for size in (len(ROWS), len(ROWS), 1, 1))
+    adding = add_squares(ROWS, y, square, total).during(Schedule(1, 3))
+    steps = [count_up(ROWS, x), gather(ROWS, x, y), adding]
+    with ThreadPoolExecutor(threads) as pool:
+        Program(steps, trials.tiles, trials.width, threads).run(0, 5, pool)
+    return set(trials.from_lanes(total)[:, 0])
+
+
+@pytest.mark.parametrize(("trials", "threads"), [(1, 1), (1, 2), (2, 4), (7, 3), (9, 40)])
+def test_every_row_is_done_once_and_in_order(small_blocks, divisions, trials, threads):
+    expected = sum((k + now) ** 2 for k in ROWS for now in (1, 2))
+    with small_blocks():
+        assert sums_of_squares(mirror, Trials(trials), threads) == {expected}
+        assert bool(divisions) == (threads > 1)
+        assert sums_of_squares(mirror_too_soon, Trials(trials), 1) != {expected}
+
+
+def test_a_stage_ends_where_rows_are_gathered_or_others_begin():
+    x = Trials(1).zeros(len(ROWS))
+    steps = [count_up(ROWS, x), mirror(ROWS, x, x), count_up(ROWS, x), count_up(ROWS[1:], x)]
+    assert [len(stage.steps) for stage in stages(steps)] == [1, 2, 1]
+
+
+def large(agents, trials):
+    return {
+        "rounds": 6,
+        "trials": trials,
+        "network": {"generator": "small-world", "agents": agents},
+        "algorithms": [{"step_size": 0.01, "policy": "neighbor-centered"}],
+        "events": [{"kind": "link-loss", "probability": 0.2, "at": 2}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("agents", "trials", "is_divided"),
+    [(20_000, 1, True), (3000, 5, True), (20, 1, False), (3000, 16, False)],
+)
+def test_threads_share_the_agents_only_if_they_are_many_and_trials_are_few(
+    divisions, agents, trials, is_divided
+):
+    threaded = adaptnet.run(large(agents, trials), {"threads": 2}).data
+    assert bool(divisions) == is_divided
+    assert threaded.dropped.sum() > 0
+    assert_same_run(threaded, adaptnet.run(large(agents, trials), {"threads": 1}).data)
+
+
+@pytest.mark.parametrize("name", ["tumors", "weather", "sampling-step"])
+def test_every_source_of_data_can_be_cut(small_blocks, divisions, name):
+    scenario = adaptnet.scenario(name, {"trials": 1, "rounds": 30})
+    whole = adaptnet.run(scenario).data
+    with small_blocks():
+        assert_same_run(adaptnet.run(scenario, {"threads": 3}).data, whole)
+    assert 3 in divisions
