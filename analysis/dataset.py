@@ -28,7 +28,7 @@ from adaptnet.analysis.scores.divergence import divergence_rounds
 from adaptnet.analysis.scores.levels import mean_of_known
 from adaptnet.analysis.scores.traffic import multiplications, payload_bytes
 from adaptnet.analysis.scores.trust import Flags
-from adaptnet.base.values import Floats, Integers, Numbers
+from adaptnet.base.values import Integers, Numbers
 from adaptnet.environment.data.dealt import DatasetSource
 from adaptnet.environment.data.replay import RecordedSource
 from adaptnet.environment.data.source import Source, as_vectors
@@ -130,26 +130,23 @@ def _finals(algorithm: ResolvedAlgorithm, state: Snapshot, plan: Plan, now: int)
 
 def _histories(record: Record, plan: Plan) -> Variables:
     rounds, diverged_at = record["frame_rounds"], divergence_rounds(record, plan)
-    agents = record["agent_frames"].reshape(-1, plan.links.agents, tally.PER_AGENT)
     trials = record["trial_frames"].reshape(-1, plan.trials.count, 2)
     trials = np.where((rounds[:, None] >= diverged_at)[..., None], np.inf, trials)
     diverged = rounds[:, None] >= diverged_at.min()
 
-    def mean(total: int, count: int) -> Floats:
-        return np.where(
-            diverged & (agents[..., count] > 0), np.inf, agents[..., total] / agents[..., count]
-        )
+    def per_agent(name: str, is_error: bool = True) -> tuple[tuple[str, ...], Numbers]:
+        means = record[name].reshape(-1, plan.links.agents)
+        if is_error and diverged.any():
+            means = np.where(diverged & ~np.isnan(means), np.inf, means)
+        return ("frame", "agent"), means
 
     histories: Variables = {
-        "agent_mse": (("frame", "agent"), mean(tally.ERROR, tally.TARGETS)),
-        "agent_sampled": (
-            ("frame", "agent"),
-            agents[..., tally.SAMPLED] / np.diff(rounds, prepend=-1)[:, None],
-        ),
+        "agent_mse": per_agent("agent_mse"),
+        "agent_sampled": per_agent("agent_sampled", is_error=False),
         "trial_mse": (("frame", "trial"), trials[..., 1]),
     }
     if plan.source.model is not None:
-        histories["agent_msd"] = ("frame", "agent"), mean(tally.DEVIATION, tally.SCORED)
+        histories["agent_msd"] = per_agent("agent_msd")
         histories["trial_msd"] = ("frame", "trial"), trials[..., 0]
     if isinstance(plan.source, DatasetSource):
         histories |= _task_scores(record, plan.source.task, rounds[:, None] >= diverged_at)

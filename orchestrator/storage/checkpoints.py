@@ -15,11 +15,15 @@ from adaptnet.orchestrator.planning.naming import default_names
 from adaptnet.orchestrator.planning.plugins import unsaved_code
 from adaptnet.orchestrator.planning.scenario import Scenario
 from adaptnet.orchestrator.storage.journal import Journal
-from adaptnet.orchestrator.storage.migrations import names_from_format_1, state_from_format_1
+from adaptnet.orchestrator.storage.migrations import (
+    names_from_format_1,
+    record_from_format_2,
+    state_from_format_1,
+)
 from adaptnet.orchestrator.storage.records import Record
 from adaptnet.orchestrator.storage.saving import SCENARIO_FILE, digest, input_files, replacing
 
-FORMAT = 2
+FORMAT = 3
 _PATTERN = "checkpoint-*.npz"
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -127,16 +131,11 @@ class CheckpointFolder:
             name: Piece(arrays[f"owners/{n}"], arrays[f"values/{n}"])
             for n, name in enumerate(header["state"])
         }
-        records = {
-            name: Record.from_arrays(
-                {
-                    key.split("/")[2]: array
-                    for key, array in arrays.items()
-                    if key.startswith(f"record/{n}/")
-                }
-            )
-            for n, name in enumerate(header["records"])
-        }
+        records = {}
+        for n, name in enumerate(header["records"]):
+            own = {k.split("/")[2]: v for k, v in arrays.items() if k.startswith(f"record/{n}/")}
+            is_old = header["format"] <= 2
+            records[name] = Record.from_arrays(record_from_format_2(own) if is_old else own)
         if header["format"] == 1:
             names = names_from_format_1(list(records), default_names(self._algorithms))
             state = state_from_format_1(state, names, self._algorithms, header["round"])

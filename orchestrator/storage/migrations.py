@@ -1,4 +1,4 @@
-"""Brings the state in a checkpoint of an earlier format up to date."""
+"""Brings a checkpoint of an earlier format up to date."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from adaptnet.agents.algorithm import Algorithm
+from adaptnet.base.values import Numbers
 from adaptnet.environment.site import Piece, Snapshot
+from adaptnet.orchestrator.storage.records import agent_means
 
 _RENAMED = {
     "alpha": "sampling alpha",
@@ -19,6 +21,15 @@ _OF_POLICIES = re.compile(
     r"gamma2|loss|radius2|x|accounts|samples_seen|mean_gain|mean_rate|error_power|agreement"
     r"|correction_power|(link|agent) .*"
 )
+
+
+def record_from_format_2(arrays: dict[str, Numbers]) -> dict[str, Numbers]:
+    """Each agent's history was kept as sums and counts, which were means over trials."""
+    if "agent_frames" not in arrays:
+        return arrays
+    return arrays | agent_means(
+        arrays["agent_frames"], np.diff(arrays["frame_rounds"], prepend=-1), 1
+    )
 
 
 def names_from_format_1(old: list[str], new: list[str]) -> dict[str, str]:

@@ -7,16 +7,17 @@ import numpy as np
 
 from adaptnet.agents.runtime.observer import Log
 from adaptnet.agents.runtime.plan import Plan
-from adaptnet.agents.runtime.tally import ATTACKED, PER_AGENT, SCORED, TARGETS
+from adaptnet.agents.runtime.tally import ATTACKED, DEVIATION, ERROR, SAMPLED, SCORED, TARGETS
 from adaptnet.base.values import Floats, Integers, Numbers
 
+_PER_AGENT = ("agent_msd", "agent_mse", "agent_sampled")
 _PER_LINK = ("weight_frames", "cut_frames")
 _SERIES = (
     "totals",
     "msd_stderr",
     "predictions",
     "frame_rounds",
-    "agent_frames",
+    *_PER_AGENT,
     "weight_frames",
     "cut_frames",
     "trial_frames",
@@ -66,8 +67,10 @@ class Record:
             "trial_frames": self._close_frames(
                 (deviation, error), totals[:, [SCORED, TARGETS]], frames - start
             ),
-            "agent_frames": np.empty((len(frames), plan.links.agents, PER_AGENT)),
         }
+        if len(frames):
+            spans = np.diff(frames, prepend=self._last_frame)
+            new |= agent_means(_of_all_agents(logs, plan), spans, trials)
         per_link = [name for name in _PER_LINK if getattr(logs[0], name) is not None]
         new |= {name: np.empty((len(frames), len(plan.links))) for name in per_link}
         if logs[0].predictions is not None:
@@ -76,17 +79,19 @@ class Record:
             scored = totals[frames - start, SCORED, None]
             new["task_frames"] = np.moveaxis(np.sum(task_sums, 0) / scored, 0, 1)
         for log in logs:
-            agents = log.agents if len(logs) > 1 else slice(None)
-            new["agent_frames"][:, agents] = log.agent_frames
             for name in per_link if len(frames) else ():
                 links = np.searchsorted(plan.links.numbers, log.links)
                 new[name][:, links] = getattr(log, name) / trials
             if log.predictions is not None:
-                new["predictions"][:, agents] = log.predictions / trials
-        new["agent_frames"] /= trials
+                new["predictions"][:, log.agents] = log.predictions / trials
         for name, stretch in new.items():
             if len(stretch):
                 self.series[name].append(stretch)
+
+    @property
+    def _last_frame(self) -> int:
+        stretches = self.series["frame_rounds"]
+        return int(stretches[-1][-1]) if stretches else -1
 
     def _close_frames(self, sums: tuple[Floats, Floats], counts: Floats, ends: Integers) -> Floats:
         """[frame, trial, (msd, mse)] for the frames that end in this window."""
@@ -115,6 +120,31 @@ class Record:
     def from_arrays(cls, arrays: dict[str, Numbers]) -> Self:
         series = {name: [arrays[name]] if name in arrays else [] for name in _SERIES}
         return cls(arrays["diverged_at"], arrays["uncut_until"], arrays["open_frame"], series)
+
+
+@np.errstate(all="ignore")
+def agent_means(sums: Floats, spans: Numbers, trials: int) -> dict[str, Floats]:
+    """From [frame, agent, tally], summed over that many rounds and trials. NaN means unscored."""
+
+    def mean(total: int, count: int) -> Floats:
+        means: Floats = sums[..., total] / sums[..., count]
+        means[np.isnan(sums[..., total])] = np.inf
+        return means
+
+    sampled = sums[..., SAMPLED] / (trials * spans[:, None])
+    return dict(
+        zip(_PER_AGENT, (mean(DEVIATION, SCORED), mean(ERROR, TARGETS), sampled), strict=True)
+    )
+
+
+def _of_all_agents(logs: list[Log], plan: Plan) -> Floats:
+    if len(logs) == 1:
+        return logs[0].agent_frames
+    frames, _, tallies = logs[0].agent_frames.shape
+    sums = np.empty((frames, plan.links.agents, tallies))
+    for log in logs:
+        sums[:, log.agents] = log.agent_frames
+    return sums
 
 
 def _joined(stretches: list[Numbers]) -> Numbers:
