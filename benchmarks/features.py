@@ -18,6 +18,7 @@ SHAPES = {
     ),
     "Hubs: 2,000, 1 trial": job(2000, 60, network={"generator": "scale-free", "agents": 2000}),
     "Long: 30, 9 trials, dim 200": job(30, 60, 9, 200),
+    "Large: 30,000, 1 trial": job(30_000, 10),
 }
 EVENTS = {
     "model-change": {"model": {"distance": 1}, "on": 5, "off": 5},
@@ -25,6 +26,9 @@ EVENTS = {
     "crash": {"agents": [1, 2], "reset": True},
     "link-loss": {"probability": 0.3, "burst_rounds": 3},
     "link-delay": {"rounds": 3},
+    "link-delay, jitter": {"jitter": 3},
+    "bit-flip": {"probability": 0.01},
+    "idle": {"probability": 0.3},
     "link-noise": {"variance": 1e-4},
     "link-down": {"on": 5, "off": 5},
     "partition": {"groups": [[0, 1, 2]]},
@@ -39,11 +43,11 @@ def variants(base: Table) -> Iterator[tuple[str, Table]]:
         return {"algorithms": [plain | keys]}
 
     for name in [*built_in_kinds(adaptnet.Policy), MyNeighborCentered.kind]:
-        policy = {"kind": name, "matrix": np.eye(agents)} if name == "matrix" else name
-        yield f"policy {name}", algorithm(policy=policy)
+        if name != "matrix":  # it runs as any static rule does
+            yield f"policy {name}", algorithm(policy=name)
     for name in ("cta", "consensus"):
         yield f"strategy {name}", algorithm(strategy=name)
-    for name in ("noncooperative", "centralized"):
+    for name in ("noncooperative", "centralized", "incremental", "push-sum", "multitask"):
         yield f"strategy {name}", algorithm(strategy=name, policy=None)
     for name in ("exact-diffusion", "extra", "gradient-tracking"):
         yield f"strategy {name}", algorithm(strategy=name, policy="metropolis")
@@ -51,11 +55,16 @@ def variants(base: Table) -> Iterator[tuple[str, Table]]:
         yield f"update {name}", algorithm(update=name)
     for code in ({"kind": "quantize", "bits": 4}, {"kind": "top-k", "count": 2}):
         yield f"compression {code['kind']}", algorithm(compression=code)
+    for cost in ("huber", "correntropy"):
+        yield f"cost {cost}", algorithm(cost=cost)
+    yield "cost with l1", algorithm(cost={"kind": "least-squares", "l1": 1e-3})
+    yield "sharing", algorithm(policy="metropolis", sharing="metropolis")
     yield "normalized", algorithm(normalized=True)
     adaptive = {"kind": "adaptive", "beta": 0.03, "mu_s": 0.22}
     yield "sampling adaptive", algorithm(sampling=adaptive)
     yield "sampling censored", algorithm(sampling=adaptive | {"censor": True})
     yield "sampling random", algorithm(sampling={"kind": "random", "count": 5})
+    yield "sampling bernoulli", algorithm(sampling={"kind": "bernoulli", "probability": 0.3})
     recorded = np.random.default_rng(0).normal(size=(4 * base["rounds"] + 1, agents, dim))
     for name, data in {
         "complex": {"complex": True},
@@ -69,6 +78,8 @@ def variants(base: Table) -> Iterator[tuple[str, Table]]:
     }.items():
         yield f"data {name}", {"data": {"dim": dim} | data}
     yield "data samples", {"data": {"kind": "samples", "u": recorded, "d": recorded.sum(2)}}
+    x = recorded[:20].reshape(-1, dim)
+    yield "data dataset", {"data": {"kind": "dataset", "x": x, "y": np.sign(x.sum(1))}}
     for name in built_in_kinds(adaptnet.Attack):
         intruders = list(range(0, agents, 10))
         yield (
@@ -76,7 +87,7 @@ def variants(base: Table) -> Iterator[tuple[str, Table]]:
             {"events": [{"kind": "intruder", "agents": intruders, "attack": name}]},
         )
     for name, keys in EVENTS.items():
-        yield f"event {name}", {"events": [{"kind": name, **keys}]}
+        yield f"event {name}", {"events": [{"kind": name.partition(",")[0], **keys}]}
 
 
 def _table(shapes: dict[str, Table], engine: Table | str) -> None:
