@@ -58,7 +58,9 @@ class Cohort:
         self._program.run(start, stop, pool)
         for learner in self.learners:
             learner.require_valid_output()
-        return {name: observer.collect(start, stop) for name, observer in self._observers.items()}
+        return {
+            name: observer.collect(start, stop, pool) for name, observer in self._observers.items()
+        }
 
 
 def _make_world(plan: Plan, site: Site) -> World:

@@ -1,5 +1,7 @@
 """Scores the agents' estimates on a whole data set, at the ends of frames."""
 
+from concurrent.futures import Executor
+
 import numpy as np
 
 from adaptnet.agents.runtime.learner import Learner
@@ -27,14 +29,14 @@ class Examiner:
         step = keep(learner.estimate, learner.world.conditions, self._schedule.period, self._kept)
         self.steps = [step.during(self._schedule)]
 
-    def sums(self, frames: Integers) -> Floats:
+    def sums(self, frames: Integers, pool: Executor | None) -> Floats:
         """[trial, frame, score] over the scored agents, or NaN in a frame that is skipped."""
         examined = self._schedule.includes(frames)
         sums = np.full((self._trials.count, len(frames), self._scores), np.nan)
         if examined.any():
             slots = frames[examined] // self._schedule.period
             kept = self._trials.from_lanes(self._kept.take(slots, axis=1, mode="wrap"))
-            scores = np.stack(list(self._task.evaluate(kept[..., :-1]).values()), axis=-1)
+            scores = np.stack(list(self._task.evaluate(kept[..., :-1], pool).values()), axis=-1)
             sums[:, examined] = np.where(kept[..., -1:] > 0, scores, 0).sum(2)
         return sums
 

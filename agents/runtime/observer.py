@@ -1,5 +1,6 @@
 """Scores an algorithm from outside. Only this code knows the true model and who is honest."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -175,7 +176,7 @@ class Observer:
         stops = (Schedule(now, now + 1) for now in cadence.stops)
         return [step.during(schedule) for schedule in (cadence.ends_of(cadence.stride), *stops)]
 
-    def collect(self, start: int, stop: int) -> Log:
+    def collect(self, start: int, stop: int, pool: Executor | None) -> Log:
         site = self._learner.site
         rounds, frames = np.arange(start, stop), self._cadence.frames(start, stop)
         return Log(
@@ -188,7 +189,7 @@ class Observer:
             self._weights.read(frames) if self._weights else None,
             self._cuts.read(frames) if self._cuts else None,
             self._predictions.read(rounds) if self._predictions else None,
-            self._examiner.sums(frames) if self._examiner else None,
+            self._examiner.sums(frames, pool) if self._examiner else None,
         )
 
 

@@ -1,6 +1,7 @@
 """What a network is to learn from a data set, and how good an estimate is."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -22,15 +23,17 @@ class Part(NamedTuple):
     d: Floats  # [sample]: numbers, or labels of +1 and -1
     share: Floats  # [sample]: its weight in the mean, summing to 1
 
+    def condensed(self) -> "Part":
+        """At most dim + 1 samples that give every w the same mean squared error."""
+        rows = np.linalg.qr(np.column_stack([self.u, self.d]) * np.sqrt(self.share)[:, None], "r")
+        return Part(rows[:, :-1], rows[:, -1], np.ones(len(rows)))
+
     def mean(self, score: Callable[[Floats, Floats], Floats], w: Floats) -> Floats:
         """Of score(u.w, d), for each of the estimates w, in blocks that fit the cache."""
-        means = np.zeros(len(w))
-        samples = _MARGINS_AT_ONCE // min(max(len(w), 1), _ESTIMATES_AT_ONCE)
+        means, samples = np.zeros(len(w)), max(_MARGINS_AT_ONCE // len(w), 1)
         for first in range(0, len(self.d), samples):
             u, d, share = (array[first : first + samples] for array in self)
-            for start in range(0, len(w), _ESTIMATES_AT_ONCE):
-                block = slice(start, start + _ESTIMATES_AT_ONCE)
-                means[block] += score(w[block] @ u.T, d) @ share
+            means += score(w @ u.T, d) @ share
         return means
 
 
@@ -66,28 +69,44 @@ class Task:
         root = np.sqrt(share)
         return np.asarray(np.linalg.lstsq(u * root[:, None], d * root)[0], float)
 
-    def evaluate(self, w: Floats) -> dict[str, Floats]:
+    def evaluate(self, w: Floats, pool: Executor | None = None) -> dict[str, Floats]:
         """Scores [...] of estimates [..., dim]: `train_loss`, and `test_accuracy` or `test_rmse`.
 
         An estimate that is not finite has an infinite loss and RMSE, and an accuracy of NaN.
         """
-        rows = w.reshape(-1, w.shape[-1])
-        with np.errstate(all="ignore"), _one_thread():
-            scores = {"train_loss": self._loss(rows)}
-            if len(self.test.d) and self.is_classification:
-                scores["test_accuracy"] = self.test.mean(_is_right, rows)
-            elif len(self.test.d):
-                scores["test_rmse"] = np.sqrt(self.test.mean(_squared_error, rows))
+        rows, (train, _) = w.reshape(-1, w.shape[-1]), self._scored
+        size = max(_ESTIMATES_AT_ONCE, _MARGINS_AT_ONCE // len(train.d))
+        with _one_thread():
+            blocks = np.array_split(rows, -(-len(rows) // size))
+            found = list((pool.map if pool else map)(self._scores, blocks))
+        scores = {name: np.concatenate([block[name] for block in found]) for name in found[0]}
         is_lost = ~np.isfinite(rows).all(1)
         for name, score in scores.items():
             score[is_lost | np.isnan(score)] = np.nan if name == "test_accuracy" else np.inf
         return {name: score.reshape(w.shape[:-1]) for name, score in scores.items()}
 
+    @cached_property
+    def _scored(self) -> tuple[Part, Part]:
+        """The training and the test samples, in the form that is quickest to score."""
+        if self.is_classification:
+            return self.train, self.test
+        return self.train.condensed(), self.test.condensed()
+
+    @np.errstate(all="ignore")
+    def _scores(self, w: Floats) -> dict[str, Floats]:
+        scores, (_, test) = {"train_loss": self._loss(w)}, self._scored
+        if len(test.d) and self.is_classification:
+            scores["test_accuracy"] = test.mean(_is_right, w)
+        elif len(test.d):
+            scores["test_rmse"] = np.sqrt(test.mean(_squared_error, w))
+        return scores
+
     def _loss(self, w: Floats) -> Floats:
         """Of estimates [estimate, dim]."""
+        train, _ = self._scored
         if not self.is_classification:
-            return self.train.mean(_squared_error, w) / 2
-        return np.asarray(self.train.mean(_log_loss, w) + self.rho / 2 * (w**2).sum(1))
+            return train.mean(_squared_error, w) / 2
+        return np.asarray(train.mean(_log_loss, w) + self.rho / 2 * (w**2).sum(1))
 
     def _newton(self) -> Floats:
         """To rounding, which exact methods reach and SciPy's tests on the loss do not."""
