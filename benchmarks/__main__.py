@@ -12,6 +12,7 @@ from benchmarks import (
     kills,
     own_algorithms,
     scaling,
+    studies,
     targets,
 )
 
@@ -21,6 +22,7 @@ SECTIONS = {
     "features": features.locally,
     "features-on-actors": features.on_actors,
     "commands": commands.main,
+    "studies": studies.main,
     "kills": kills.main,
     "own": own_algorithms.main,
     # These come last, since a process that has run JAX should not fork.
