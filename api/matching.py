@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from adaptnet.agents.algorithm import Algorithm
 from adaptnet.agents.runtime.intruders import Intruder
 from adaptnet.analysis.scores import levels
+from adaptnet.base.blas import one_thread
 from adaptnet.base.errors import ScenarioError, suggest
 from adaptnet.base.values import Distribution, Floats, stream_key
 from adaptnet.environment.events.event import KillActor
@@ -49,7 +49,7 @@ def match(
     >>> np.round(levels / levels[0], 2).values
     array([1., 1.])
     """
-    with naming(source), threadpool_limits(1, "blas"):  # as in a sweep
+    with naming(source), one_thread():
         if by not in CRITERIA:
             raise ScenarioError(f'is "{by}". {suggest(by, CRITERIA)}', "by")
         given = scenario_of(source)

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from adaptnet.analysis.sweep_cells import cell_of, failed_cell, joined
 from adaptnet.analysis.sweep_result import Sweep
+from adaptnet.base.blas import one_thread
 from adaptnet.base.errors import RunError, ScenarioError, blame
 from adaptnet.orchestrator.planning.overrides import overridden
 from adaptnet.orchestrator.planning.scenario import Engine, Scenario
@@ -60,8 +60,7 @@ def sweep(
                 scenarios[number] = scenario(parsed, engine=engine)
             except ScenarioError as error:
                 cells[number] = failed_cell(error)
-        # Theory's matrices are small. On a busy machine, BLAS threads mostly wait for each other.
-        held.enter_context(threadpool_limits(1, "blas"))
+        held.enter_context(one_thread())  # theory's matrices are small
         total = len(cells) + len(scenarios)
         kept = held.enter_context(SweepFolder.claim(Path(out))) if out and scenarios else None
         for number, cell in _cells(scenarios, kept, progress):

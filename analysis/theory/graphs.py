@@ -8,6 +8,7 @@ import numpy as np
 
 from adaptnet.analysis.theory.budget import ENTRY_S, Budget, NoPredictionError, eigenvalues_s
 from adaptnet.analysis.theory.derivation.system import Sparse
+from adaptnet.base.blas import one_thread
 from adaptnet.base.values import Floats, Integers, generator
 from adaptnet.environment.network.links import Links
 
@@ -144,6 +145,7 @@ def _solve(system: Sparse, columns: Floats, budget: Budget) -> Floats:
     return np.column_stack([x for x, _ in solved])
 
 
+@one_thread()
 def algebraic_connectivity(links: Links, budget: Budget) -> float:
     """The second smallest eigenvalue of the Laplacian (Sayed 2014, eq. 14.3)."""
     agents = links.agents

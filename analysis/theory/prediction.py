@@ -1,14 +1,12 @@
 """What theory says of each algorithm, as one labeled dataset. docs/theory.md explains it."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import ThreadpoolController
 
 from adaptnet.agents.algorithm import ResolvedAlgorithm
 from adaptnet.agents.runtime.plan import Plan
@@ -30,6 +28,7 @@ from adaptnet.analysis.theory.scope import (
     takes_plain_steps,
 )
 from adaptnet.analysis.theory.steady import Series, spectrum, surely_stable
+from adaptnet.base.blas import one_thread
 from adaptnet.environment.data.synthetic import NoisySource
 from adaptnet.environment.events.event import ModelChange
 from adaptnet.orchestrator.planning.setup import DIVERGENCE_RATIO, Setup
@@ -92,8 +91,7 @@ def predict_setup(setup: Setup, quick: bool = False) -> xr.Dataset:
     for number, algorithm in enumerate(algorithms):
         share_s = left_s / min(len(algorithms) - number, _QUICK_SHARES)
         budget = Budget(share_s, _QUICK_ADVICE) if quick else Budget(_FULL_S)
-        # On a busy machine, BLAS threads wait for each other longer than small products take.
-        with _blas().limit(limits=1 if quick else None):
+        with one_thread() if quick else nullcontext():
             found.append(_predict(algorithm, plan, budget))
         left_s -= share_s - budget.left_s
     coordinates: dict[str, Any] = {
@@ -111,11 +109,6 @@ def predict_setup(setup: Setup, quick: bool = False) -> xr.Dataset:
         "algebraic_connectivity": _connectivity(plan, quick),
     }
     return xr.Dataset(variables, coordinates)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 def _variable(name: str, found: list[_Outcome], sizes: dict[str, int]) -> tuple[Any, ...]:

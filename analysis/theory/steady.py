@@ -13,6 +13,7 @@ from adaptnet.analysis.theory.conserved import (
 from adaptnet.analysis.theory.derivation.system import Role, System
 from adaptnet.analysis.theory.moments import Moments, trace
 from adaptnet.analysis.theory.recursion import Recursion
+from adaptnet.base.blas import one_thread
 from adaptnet.base.values import Numbers
 from adaptnet.orchestrator.planning.setup import DIVERGENCE_RATIO
 
@@ -47,6 +48,7 @@ def surely_stable(system: System, moments: Moments, budget: Budget) -> bool:
     return bool(is_mean and descends and ((mixing + spread @ points).data >= 0).all())
 
 
+@one_thread()
 def spectrum(recursion: Recursion, may_conserve: bool, budget: Budget) -> tuple[float, Split]:
     """B's spectral radius, without the eigenvalues of conserved quantities."""
     groups, modes, rows, _ = recursion.shape

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from adaptnet.base.blas import one_thread
 from adaptnet.base.values import Floats
 
 _MARGINS_AT_ONCE = 2**16
@@ -76,7 +77,7 @@ class Task:
         """
         rows, (train, _) = w.reshape(-1, w.shape[-1]), self._scored
         size = max(_ESTIMATES_AT_ONCE, _MARGINS_AT_ONCE // len(train.d))
-        with _one_thread():
+        with one_thread():
             blocks = np.array_split(rows, -(-len(rows) // size))
             found = list((pool.map if pool else map)(self._scores, blocks))
         scores = {name: np.concatenate([block[name] for block in found]) for name in found[0]}
@@ -125,18 +126,6 @@ class Task:
                 step /= 2
             w = w - step
         return w
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def _one_thread() -> Any:
-    """On products this small, BLAS's threads gain little, and on a busy machine they spin."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def _squared_error(margin: Floats, d: Floats) -> Floats:
