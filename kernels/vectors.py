@@ -103,7 +103,8 @@ def product(u: Row, w: Row, is_complex: bool) -> tuple[Lanes, Lanes]:
 @inline
 def row_for(block: Block, k: int) -> Row:
     """Row k, or the only one."""
-    return block[min(k, len(block) - 1)]
+    row: Row = block[min(k, len(block) - 1)]
+    return row
 
 
 @inline

@@ -10,6 +10,8 @@ from hypothesis import HealthCheck, settings
 import adaptnet
 from adaptnet.kernels import blocks
 
+os.environ["MPLBACKEND"] = "agg"
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from awkward import networks_and_data
 from bed import bed, db
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -24,12 +25,8 @@ RING = [*PATH, [2, 0]]
 
 @st.composite
 def situations(draw):
-    agents = draw(st.integers(1, 6))
-    agent = st.integers(0, agents - 1)
-
-    def variances(*levels):
-        return st.lists(st.sampled_from(levels), min_size=agents, max_size=agents) | st.just(0)
-
+    situation = draw(networks_and_data(directed=st.sampled_from([False, False, True])))
+    agents = situation["network"]["agents"]
     events = [
         {"kind": "link-loss", "probability": 0.7},
         {"kind": "link-delay", "jitter": 3},
@@ -37,21 +34,7 @@ def situations(draw):
         {"kind": "crash", "agents": [0], "until": 9, "reset": True},
         {"kind": "intruder", "agents": [0], "attack": "non-finite", "until": 20},
     ]
-    return {
-        "network": {
-            "agents": agents,
-            "links": draw(st.lists(st.tuples(agent, agent), max_size=12)),
-            "directed": draw(st.sampled_from([False, False, True])),
-        },
-        "data": {
-            "dim": draw(st.sampled_from([1, 3])),
-            "complex": draw(st.booleans()),
-            "noise_var": draw(variances(0, 1e-12, 0.01, 1e6)),
-            "regressor_var": draw(variances(0, 1e-12, 1, 2)),
-            **draw(st.sampled_from([{}, {"model": 0}])),
-        },
-        "events": draw(st.lists(st.sampled_from(events), max_size=1)),
-    }
+    return situation | {"events": draw(st.lists(st.sampled_from(events), max_size=1))}
 
 
 @pytest.mark.parametrize(("family", "kind"), KINDS)

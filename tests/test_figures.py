@@ -30,13 +30,6 @@ def legend_of(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    mpl.use("agg")
-    yield
-    plt.close("all")
-
-
 def test_learning_curves_show_the_data_with_theory_and_bands():
     result = run()
     ax = result.plot.msd()

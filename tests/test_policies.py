@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from awkward import networks_and_data
 from bed import bed, db
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -16,25 +17,7 @@ ADAPTIVE = [name for name, kind in POLICIES.items() if not issubclass(kind, adap
 
 @st.composite
 def situations(draw):
-    agents = draw(st.integers(1, 7))
-    agent = st.integers(0, agents - 1)
-
-    def variances(*levels):
-        return st.lists(st.sampled_from(levels), min_size=agents, max_size=agents) | st.just(0)
-
-    return {
-        "network": {
-            "agents": agents,
-            "links": draw(st.lists(st.tuples(agent, agent), max_size=14)),
-            "directed": draw(st.booleans()),
-        },
-        "data": {
-            "dim": draw(st.integers(1, 3)),
-            "complex": draw(st.booleans()),
-            "noise_var": draw(variances(0, 1e-12, 0.01, 1e6)),
-            "regressor_var": draw(variances(0, 1e-12, 1, 2)),
-            **draw(st.sampled_from([{}, {"model": 0}])),
-        },
+    return draw(networks_and_data(directed=st.booleans())) | {
         "algorithm": {
             "strategy": draw(st.sampled_from(["atc", "atc", "cta", "consensus"])),
             "normalized": draw(st.booleans()),

@@ -26,7 +26,8 @@ class Part(NamedTuple):
 
     def condensed(self) -> "Part":
         """At most dim + 1 samples that give every w the same mean squared error."""
-        rows = np.linalg.qr(np.column_stack([self.u, self.d]) * np.sqrt(self.share)[:, None], "r")
+        weighted = np.column_stack([self.u, self.d]) * np.sqrt(self.share)[:, None]
+        rows = np.asarray(np.linalg.qr(weighted, "r"))
         return Part(rows[:, :-1], rows[:, -1], np.ones(len(rows)))
 
     def mean(self, score: Callable[[Floats, Floats], Floats], w: Floats) -> Floats:

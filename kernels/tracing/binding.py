@@ -14,8 +14,9 @@ from adaptnet.kernels import elementary, lanes
 from adaptnet.kernels.step import Kernel, Step
 from adaptnet.kernels.tracing import arithmetic, linear_algebra, reductions, support
 from adaptnet.kernels.tracing.graph import Graph
+from adaptnet.kernels.tracing.listing import Argument, Scratch, Segment
 from adaptnet.kernels.tracing.schedule import schedule
-from adaptnet.kernels.tracing.writer import Argument, Scratch, Segment, Writer
+from adaptnet.kernels.tracing.writer import Writer
 from adaptnet.kernels.trials import Floats, Trials
 from adaptnet.kernels.vectors import sum_of_four
 

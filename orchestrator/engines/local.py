@@ -40,7 +40,7 @@ class Runner(Protocol):
 
 
 class LocalEngine:
-    """One cohort of all agents, with tiles of trials on threads."""
+    """One cohort of all agents, with tiles of trials or blocks of agents on threads."""
 
     description = "local engine"
     window_s = 0.3
