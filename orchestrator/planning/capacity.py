@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from adaptnet.agents.runtime.tally import PER_AGENT, TALLIES
+from adaptnet.agents.runtime.tally import TALLIES
 from adaptnet.agents.runtime.workload import Footprint
 from adaptnet.base.errors import ScenarioError
 from adaptnet.environment.data.synthetic import Synthetic
@@ -14,7 +14,7 @@ from adaptnet.orchestrator.planning.scenario import Scenario
 _LIBRARY_BYTES = 150 * 2**20  # for the compiler, the analysis and the report
 # A curve is held in the record, in the result, in the file's image, and while it is scored.
 _CURVE_COPIES = 5
-_HISTORY_COPIES = 3
+_AGENT_HISTORIES, _HISTORY_COPIES = 3, 3
 _HISTORY_FRAMES = 10, 100  # as many as fit in the values below
 _HISTORY_VALUES = 4e6
 
@@ -77,5 +77,5 @@ def needed_bytes(
 
 def _histories(agents: int, links: int, algorithms: int, rounds: int) -> float:
     fitting, (fewest, most) = _HISTORY_VALUES / max(links * algorithms, 1), _HISTORY_FRAMES
-    per_frame = PER_AGENT * agents + 2 * links * (fitting >= min(fewest, rounds))
+    per_frame = _AGENT_HISTORIES * agents + 2 * links * (fitting >= min(fewest, rounds))
     return _HISTORY_COPIES * algorithms * per_frame * min(max(fitting, fewest), most, rounds)
