@@ -5,16 +5,17 @@ import os
 import re
 import shlex
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import tomli_w
 
 from adaptnet import bundled
 from adaptnet.base.errors import ScenarioError, blame, suggest
+from adaptnet.base.values import Numbers
 from adaptnet.environment.data.recorded import Signals
+from adaptnet.environment.data.sensor_log import SensorLog
 from adaptnet.environment.files.questions import choices_in
 from adaptnet.environment.network.names import require_one_spelling, some
 from adaptnet.environment.network.section import Network
@@ -28,6 +29,12 @@ generator = "geometric"       # or ring, small-world, scale-free, random, grid, 
 agents = 20
 # Instead: file = "net.graphml", or links = [[0, 1], [1, 2]],
 # or coordinates = "places.csv" with nearest = 6"""
+
+_COMPLETE_NETWORK = """\
+# Everyone hears everyone. Better: file = "links.csv",
+# or coordinates = "places.csv" with nearest = 3
+generator = "complete"
+agents = {}"""
 
 _SIMULATED = """\
 description = "Fixed against adaptive weights"
@@ -101,14 +108,11 @@ def write_starter(
         if not given.is_file():
             raise ScenarioError(f"there is no file {given}.")
     try:
-        survey = _Survey.of(data, coordinates, network, changes)
+        text, companions, notes = (
+            _example(example) if example else _own(path.parent, data, coordinates, network, changes)
+        )
     except ScenarioError as error:
         raise _in_options(error) from None
-    text, companions = (
-        _example(example)
-        if example
-        else (_template(path.parent, data, coordinates, network, survey), [])
-    )
     if changes:
         text = tomli_w.dumps(overridden(tomllib.loads(text), changes))
     files = {path: f"#:schema ./{SCHEMA_FILE}\n{text}".encode()}
@@ -120,59 +124,75 @@ def write_starter(
     path.parent.mkdir(parents=True, exist_ok=True)
     for file, content in files.items():
         file.write_bytes(content)
-    return [*survey.notes, *(f"Wrote {file}" for file in files)]
+    return [*notes, *(f"Wrote {file}" for file in files)]
 
 
-@dataclass(frozen=True)
-class _Survey:
-    """What the user's files hold, read as a run will read them."""
-
-    agents: list[Any]
-    decisions: dict[str, Any]  # keys of [data]
+class _Draft(NamedTuple):
+    text: str
+    companions: list[Path]  # files to copy beside it
     notes: list[str]
 
-    @classmethod
-    def of(
-        cls,
-        data: Path | None,
-        coordinates: Path | None,
-        network: Path | None,
-        changes: dict[str, Any],
-    ) -> Self:
-        def keys(section: str, **usual: Any) -> Any:
-            return overridden({section: usual}, changes)[section]
 
-        labels, notes = None, []
-        with blame("network"):
-            if network or coordinates:
-                source: dict[str, Any] = (
-                    {"coordinates": coordinates, "nearest": 1} if coordinates else {"file": network}
-                )
-                if coordinates and "network.nearest" not in changes:
-                    agents = len(Network.parse(keys("network", **source)).places().labels)
-                    source["nearest"] = _nearest(agents)
-                topology = Network.parse(keys("network", **source)).build(0)
-                labels, links = topology.labels, len(topology.sender) // (2 - topology.directed)
-                notes = [
-                    f"Agents: {len(labels):,} ({some(labels)}). Links: {links:,}.",
-                    *topology.notes,
-                ]
-        if not data:
-            return cls([] if labels is None else labels.tolist(), {}, notes)
-        with blame("data"):
-            signals = Signals.parse(keys("data", file=data, dim=1))
-            by_position = signals.match == "position"
-            with blame("file"):
-                log = signals.log(None if by_position else labels)
-                if labels is None:
-                    labels = np.arange(log.inputs.shape[1]) if log.agents is None else log.agents
-                    require_one_spelling(labels)
-                log = log.joined(labels, by_position)
-        return cls(labels.tolist(), log.decisions, [*notes, *log.described(), *log.notes])
+class _FoundNetwork(NamedTuple):
+    section: str = ""  # the keys of [network]
+    labels: Numbers | None = None
+    notes: tuple[str, ...] = ()
 
 
-def _nearest(agents: int) -> int:
-    return max(min(3, agents - 1), 1)
+def _own(
+    folder: Path,
+    data: Path | None,
+    coordinates: Path | None,
+    network: Path | None,
+    changes: dict[str, Any],
+) -> _Draft:
+    """A scenario for the user's files, which are read as a run will read them."""
+    with blame("network"):
+        found = _network(folder, coordinates, network, changes)
+    if not data:
+        text = _SIMULATED.format(network=found.section or _SIMULATED_NETWORK)
+        return _Draft(text, [], [*found.notes])
+    with blame("data"):
+        log = _signals(data, found.labels, changes)
+    text = _RECORDED.format(
+        network=found.section or _COMPLETE_NETWORK.format(_inline(np.asarray(log.agents).tolist())),
+        data=_quoted(data, folder),
+        decisions="\n".join(f"{key} = {_inline(value)}" for key, value in log.decisions.items()),
+    )
+    return _Draft(text, [], [*found.notes, *log.described(), *log.notes])
+
+
+def _network(
+    folder: Path, coordinates: Path | None, file: Path | None, changes: dict[str, Any]
+) -> _FoundNetwork:
+    def parsed(**usual: Any) -> Network:
+        return Network.parse(overridden({"network": usual}, changes)["network"])
+
+    if coordinates:
+        agents = len(parsed(coordinates=coordinates, nearest=1).places().labels)
+        nearest = max(min(3, agents - 1), 1)
+        network = parsed(coordinates=coordinates, nearest=nearest)
+        section = (
+            f"coordinates = {_quoted(coordinates, folder)}\nnearest = {nearest:<20}# or radius"
+        )
+    elif file:
+        network, section = parsed(file=file), f"file = {_quoted(file, folder)}"
+    else:
+        return _FoundNetwork()
+    topology = network.build(0)
+    labels, links = topology.labels, len(topology.sender) // (2 - topology.directed)
+    found = f"Agents: {len(labels):,} ({some(labels)}). Links: {links:,}."
+    return _FoundNetwork(section, labels, (found, *topology.notes))
+
+
+def _signals(file: Path, labels: Numbers | None, changes: dict[str, Any]) -> SensorLog:
+    signals = Signals.parse(overridden({"data": {"file": file, "dim": 1}}, changes)["data"])
+    with blame("file"):
+        log = signals.log(labels)
+        if labels is None:
+            labels = np.arange(log.inputs.shape[1]) if log.agents is None else log.agents
+            require_one_spelling(labels)
+        return log.joined(labels, signals.match == "position")
 
 
 def _in_options(error: ScenarioError) -> ScenarioError:
@@ -195,45 +215,19 @@ def _inline(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _example(name: str) -> tuple[str, list[Path]]:
+def _example(name: str) -> _Draft:
     if name not in bundled.examples():
         raise ScenarioError(
             f'there is no example "{name}". {suggest(name, bundled.examples())}', "--example"
         )
     text = bundled.examples()[name].read_text(encoding="utf-8")
     mentioned = set(re.findall(r"[\w-]+\.\w+", text))
-    return text, [file for file in sorted(bundled.FOLDER.iterdir()) if file.name in mentioned]
+    files = [file for file in sorted(bundled.FOLDER.iterdir()) if file.name in mentioned]
+    return _Draft(text, files, [])
 
 
-def _template(
-    folder: Path,
-    data: Path | None,
-    coordinates: Path | None,
-    network: Path | None,
-    survey: _Survey,
-) -> str:
-    def quoted(file: Path) -> str:
-        file = file.absolute()
-        if file.drive == folder.absolute().drive:  # Windows has no relative path between drives
-            file = Path(os.path.relpath(file, folder))
-        return json.dumps(file.as_posix(), ensure_ascii=False)
-
-    if coordinates:
-        nearest = _nearest(len(survey.agents))
-        section = f"coordinates = {quoted(coordinates)}\nnearest = {nearest:<20}# or radius"
-    elif network:
-        section = f"file = {quoted(network)}"
-    elif data:
-        section = (
-            '# Everyone hears everyone. Better: file = "links.csv",\n'
-            '# or coordinates = "places.csv" with nearest = 3\n'
-            f'generator = "complete"\nagents = {_inline(survey.agents)}'
-        )
-    else:
-        section = _SIMULATED_NETWORK
-    decisions = "\n".join(f"{key} = {_inline(value)}" for key, value in survey.decisions.items())
-    return (
-        _RECORDED.format(network=section, data=quoted(data), decisions=decisions)
-        if data
-        else _SIMULATED.format(network=section)
-    )
+def _quoted(file: Path, folder: Path) -> str:
+    file = file.absolute()
+    if file.drive == folder.absolute().drive:  # Windows has no relative path between drives
+        file = Path(os.path.relpath(file, folder))
+    return json.dumps(file.as_posix(), ensure_ascii=False)

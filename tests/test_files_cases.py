@@ -87,7 +87,7 @@ def started(folder, options, answer):
             0,
             "",
         ),
-        ("eof.txt", "", BOTH, 5, 0, "closing lines in eof.txt: line 7"),
+        ("eof.txt", "", BOTH, 5, 0, "closing lines: line 7"),
         ("toa5.dat", "", {"Soil_1": PIER, "Soil_2": [14.7, 14.9, nan]}, 6, 1, "left out: RECORD"),
         ("ymdh.csv data.columns.x=pm", "", BOTH, 6, 0, "from 2024-05-06 21:00:00"),
         ("dst-local.csv", "they are local", BOTH, 8, 0, "steps of 1h"),

@@ -125,8 +125,11 @@ def rows(times, start="a,b"):
 @pytest.mark.parametrize(
     ("text", "meanings"),
     [
-        (rows([0, 1003, 1998, 3100, 4001], "millis,a,b"), ["it is the time", "step"]),
-        (rows([f"2024,12,{day}" for day in range(3, 8)], ""), ["goes on to the day"]),
+        (rows([0, 1003, 1998, 3100, 4001], "millis,a,b"), ['time is in column "millis"']),
+        (
+            rows([f"2024,12,{day}" for day in range(3, 8)], ""),
+            ["column 1 then column 2 then column 3"],
+        ),
         (rows([f"2024,{day}" for day in range(1, 6)], "year,doy,a,b"), []),
         (
             rows(
@@ -141,20 +144,20 @@ def rows(times, start="a,b"):
         (rows([f"1/2/2025 {h}:00 PM" for h in (12, 1, 2, 3, 4)], "time,a,b"), ["month comes"]),
         (rows([f"{h}:00" for h in (22, 23, 0, 1, 2)], "time,a,b"), ["consecutive"]),
         (rows(["Mo", "Tu", "We", "Th", "Fr"], "Tag,a,b"), ["each column"]),
-        (rows(range(5), "t,a,b") + "|Gesamt,12.5,100", ["it is the time", "ends before"]),
+        (rows(range(5), "t,a,b") + "|Gesamt,12.5,100", ['time is in column "t"', "a total"]),
         (rows(range(5), "t,a,b") + "|5,1", ["cut short"]),
-        (rows([f"2024-05-0{n},{n % 2}" for n in range(1, 6)], "date,code,a,b"), []),
+        (rows([f"2024-05-0{n},{n % 2}" for n in range(1, 6)], "date,code,a,b"), ["each column"]),
         (rows(range(5), "Site,Shed,|Height,12,|t,a,b"), []),
         (
             rows(
                 ["2024-05-06,22", "2024-05-06,23", *(f"2024-05-07,{h}" for h in range(3))],
                 "Datum,Stunde,a,b",
             ),
-            ["the hour"],
+            ['"Datum" then column "Stunde"'],
         ),
         (
             rows([24050622, 24050623, 24050700, 24050701, 24050702], "n,a,b"),
-            ["it is the time", "are dates"],
+            ['time is in column "n"', "are dates"],
         ),
         (rows([f"2024-05-0{n},10384,52.5" for n in range(1, 6)], "date,WMO,lat,a,b"), []),
         (rows([f"2024-05-06 0{h}:00" for h in range(5)], "time a b").replace(",", " "), []),
@@ -266,7 +269,7 @@ def test_a_data_set_asks_about_text_and_leaves_out_the_numbers_of_rows(saved):
     assert (headless.dim, headless.task.train.d.sum()) == (3, -1)
 
 
-@pytest.mark.parametrize(("stray", "meanings"), [("x", []), (7, ["ends before"])])
+@pytest.mark.parametrize(("stray", "meanings"), [("x", []), (7, ["is no row"])])
 def test_a_workbook_with_a_stray_cell_in_its_last_corner(tmp_path, stray, meanings):
     book = openpyxl.Workbook()
     for row in [["t", "a", "b"], *([t, *both] for t, both in enumerate(TWO))]:

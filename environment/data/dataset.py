@@ -254,8 +254,7 @@ def _described(
 
 def _without_frame(table: dict[str, Any], key: str) -> dict[str, Any]:
     """The same data set in the keys that a file can hold."""
-    from adaptnet.environment.files.datasets import labelled_rows_in
-    from adaptnet.environment.files.grid import CellGrid
+    from adaptnet.environment.files.datasets import read_dataset
 
     with blame("split"):
         owner = Split.parse(as_split(table.get("split", {}))).column
@@ -264,8 +263,7 @@ def _without_frame(table: dict[str, Any], key: str) -> dict[str, Any]:
     with blame("format"):
         style = FileFormat.parse(table.pop("format", {}))
     with blame(key):
-        frame = CellGrid.of_frame(table.pop(key), style)
-        rows = labelled_rows_in(frame, table.pop("target", None), columns, owner)
+        rows = read_dataset(table.pop(key), style, table.pop("target", None), columns, owner)
     named = {} if owner is None else {"agents": rows.agents, "split": "column"}
     return (
         table

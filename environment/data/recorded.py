@@ -23,6 +23,8 @@ from adaptnet.environment.files.options import (
 )
 from adaptnet.environment.network.topology import Topology
 
+_UNKNOWN = np.empty(0, str)  # the agents' names, before the network is known
+
 
 def _as_labels(value: Any, info: ValidationInfo) -> Numbers:
     labels = as_array(value, info)
@@ -58,10 +60,8 @@ class Recorded(Data):
         return RecordedSource.of(self, topology)
 
     def read(self, topology: Topology) -> Recording:
-        by_position = self.match == "position"
         with blame("file" if self.file else self.arrays[0]):
-            log = self.log(None if by_position else topology.labels)
-            log = log.joined(topology.labels, by_position)
+            log = self.log(topology.labels).joined(topology.labels, self.match == "position")
             recording = self._record(log)
             if np.isnan(recording.d).all():
                 raise ScenarioError(
@@ -73,7 +73,8 @@ class Recorded(Data):
     def log(self, agents: Numbers | None) -> SensorLog:
         """The readings by round. `agents` holds the network's names, if they are known."""
         if self.file:
-            log = self._read(self.file, vars(self), agents)
+            names = _UNKNOWN if agents is None or self.match == "position" else agents
+            log = self._read(self.file, vars(self), names)
         else:
             inputs, targets = (getattr(self, key) for key in self.arrays)
             left_out = tuple(map(str, self.columns.ignore))
@@ -84,7 +85,7 @@ class Recorded(Data):
 
     @classmethod
     @abstractmethod
-    def _read(cls, source: Any, keys: dict[str, Any], agents: Numbers | None) -> SensorLog:
+    def _read(cls, source: Any, keys: dict[str, Any], agents: Numbers) -> SensorLog:
         """From a path or a DataFrame."""
 
     @abstractmethod
@@ -124,11 +125,11 @@ class Recorded(Data):
             keys["format"] = style = FileFormat.parse(table.get("format", {}))
         keys["layout"] = table.pop("layout", None) if "layout" in cls.model_fields else None
         with blame(key):
-            log = cls._read(table.pop(key), keys, None)
+            log = cls._read(table.pop(key), keys, _UNKNOWN)
         found: dict[str, Any] = {inputs: log.inputs, targets: log.targets, "agents": log.agents}
         if hasattr(table.get(targets), "iloc"):
             with blame(targets):
-                other = cls._read(table.pop(targets), keys, None)
+                other = cls._read(table.pop(targets), keys, _UNKNOWN)
             if not log.is_labelled_like(other):
                 raise ScenarioError(f"must have the same index and columns as {inputs}.", targets)
             found[targets] = other.inputs
@@ -158,7 +159,7 @@ class Samples(Recorded):
         return self
 
     @classmethod
-    def _read(cls, source: Any, keys: dict[str, Any], agents: Numbers | None) -> SensorLog:
+    def _read(cls, source: Any, keys: dict[str, Any], agents: Numbers) -> SensorLog:
         from adaptnet.environment.files.readings import read_samples
 
         return read_samples(source, keys["format"], keys["columns"], agents)
@@ -201,7 +202,7 @@ class Signals(Recorded):
     """Divide by each agent's root mean square so far, after differencing and centering."""
 
     @classmethod
-    def _read(cls, source: Any, keys: dict[str, Any], agents: Numbers | None) -> SensorLog:
+    def _read(cls, source: Any, keys: dict[str, Any], agents: Numbers) -> SensorLog:
         from adaptnet.environment.files.readings import read_signals
 
         return read_signals(source, keys["format"], keys["columns"], keys["layout"], agents)

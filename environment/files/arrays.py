@@ -1,6 +1,6 @@
 """Named arrays from NumPy and MATLAB files. Nothing is unpickled."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,12 @@ from adaptnet.base.values import Numbers
 from adaptnet.environment.files.opening import parsing
 from adaptnet.environment.files.questions import question
 
-ARRAY_SUFFIXES = (".npz", ".npy", ".mat")
 _LARGEST_BYTES = 4 * 10**9
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+
+
+def holds_arrays(source: object) -> bool:
+    return isinstance(source, Path) and source.suffix.lower() in (".npz", ".npy", ".mat")
 
 
 class Variables:
@@ -21,20 +24,26 @@ class Variables:
 
     def __init__(self, path: Path) -> None:
         is_matlab = path.suffix.lower() == ".mat"
-        with parsing(path, "a MATLAB file" if is_matlab else "NumPy arrays"):
-            found = _matlab(path) if is_matlab else _numpy(path)
-            self.arrays = {name: _sound(array) for name, array in found}
+        kind, read = ("a MATLAB file", _matlab) if is_matlab else ("NumPy arrays", _numpy)
+        with parsing(path, kind):
+            self.arrays = dict(read(path))
+            # SciPy's compiled code trusts a sparse matrix's indices.
+            for array in (one for one in self.arrays.values() if hasattr(one, "check_format")):
+                array.check_format(full_check=True)
+
+    def shaped(self, fits: Callable[[tuple[int, ...]], bool]) -> list[str]:
+        return [name for name, array in self.arrays.items() if fits(np.shape(array))]
 
     def find(self, named: object, usual: Iterable[str] = ()) -> str | None:
         """The variable that the scenario names, or else the first with a usual name, or None."""
-        folded = {name.casefold(): name for name in self.arrays}
-        fields = {name.rpartition(".")[2].casefold(): name for name in self.arrays}
-        for name in usual if named is None else [str(named)]:
-            if found := name if name in self.arrays else (fields | folded).get(name.casefold()):
-                return found
-        if named is not None:
+        known = {name.rpartition(".")[2].casefold(): name for name in self.arrays}
+        known |= {spell(name): name for spell in (str.casefold, str) for name in self.arrays}
+        names = usual if named is None else [str(named)]
+        spellings = (spell(name) for name in names for spell in (str, str.casefold))
+        found = next(filter(None, map(known.get, spellings)), None)
+        if not found and named not in (None, ()):
             raise ScenarioError(f'has no variable "{named}". {suggest(named, self.arrays)}')
-        return None
+        return found
 
     def require(self, key: str, named: object, usual: Iterable[str], fitting: list[str]) -> str:
         """As `find`, falling back on the only one of the `fitting` variables."""
@@ -64,37 +73,36 @@ def _matlab(path: Path) -> Iterator[tuple[str, Any]]:
     import h5py
     from scipy.io import loadmat
 
-    def fields(name: str, array: Any) -> Iterator[tuple[str, Any]]:
-        if array.dtype.names and array.size == 1:
-            for field in array.dtype.names:
-                yield from fields(f"{name}.{field}", array[field].item())
-        else:
-            yield name, array
-
     if h5py.is_hdf5(path):
         with h5py.File(path) as file:
-            yield from _hdf5_fields(file, "")
+            yield from _hdf5_fields(file)
     else:
-        for name, array in loadmat(path).items():
-            yield from fields(name, array) if name[:2] != "__" else ()
+        stored = loadmat(path).items()
+        yield from (one for name, array in stored if name[0] != "_" for one in _fields(name, array))
 
 
-def _hdf5_fields(group: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+def _fields(name: str, array: Any) -> Iterator[tuple[str, Any]]:
+    if array.dtype.names and array.size == 1:
+        for field in array.dtype.names:
+            yield from _fields(f"{name}.{field}", array[field].item())
+    else:
+        yield name, array
+
+
+def _hdf5_fields(file: Any) -> Iterator[tuple[str, Any]]:
     """MATLAB's v7.3 format, in which arrays lie transposed."""
     import h5py
     from scipy.sparse import csc_array
 
-    for name in group:
-        if name.startswith("#") or not isinstance(group.get(name, getlink=True), h5py.HardLink):
-            continue
-        if not isinstance(item := group[name], h5py.Group):
-            yield prefix + name, _hdf5_array(item)
-        elif "MATLAB_sparse" in item.attrs:
+    paths: list[str] = []
+    file.visit(paths.append)  # which follows no link out of the file
+    for item, name in ((file[path], path.replace("/", ".")) for path in paths if path[0] != "#"):
+        if "MATLAB_sparse" in item.attrs:
             data, rows, starts = (_hdf5_array(item[part]).ravel() for part in ("data", "ir", "jc"))
             shape = int(item.attrs["MATLAB_sparse"]), len(starts) - 1
-            yield prefix + name, csc_array((data, rows.astype(int), starts.astype(int)), shape)
-        else:
-            yield from _hdf5_fields(item, f"{prefix}{name}.")
+            yield name, csc_array((data, rows.astype(int), starts.astype(int)), shape)
+        elif isinstance(item, h5py.Dataset) and "MATLAB_sparse" not in item.parent.attrs:
+            yield name, _hdf5_array(item)
 
 
 def _hdf5_array(stored: Any) -> Numbers:
@@ -123,10 +131,3 @@ def _numpy(path: Path) -> Iterable[tuple[str, Any]]:
         *parts, shape = (arrays.pop(f"{name}_{part}") for part in _SPARSE_PARTS)
         arrays[name] = csr_array(tuple(parts), tuple(shape))
     return arrays.items()
-
-
-def _sound(array: Any) -> Any:
-    # SciPy's compiled code trusts a sparse matrix's indices.
-    if hasattr(array, "check_format"):
-        array.check_format(full_check=True)
-    return array

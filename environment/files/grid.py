@@ -1,7 +1,7 @@
-"""A table's cells under their headings, with columns that can be asked for by name or number."""
+"""A table with its headings found, whose cells can be had as names or as numbers."""
 
 import gc
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ import pandas as pd
 from adaptnet.base.errors import ScenarioError, suggest
 from adaptnet.base.values import Floats, Integers, Label, Numbers
 from adaptnet.environment.files.contents import Content, as_text, content_of, usual_content
-from adaptnet.environment.files.headings import Clues, find_parts, keyword
+from adaptnet.environment.files.headings import Clues, headings_and_rows, keyword
 from adaptnet.environment.files.lines import MOST_CELLS, Line, as_cell, read_lines
 from adaptnet.environment.files.numbers import decimal_mark, is_gap, to_number
 from adaptnet.environment.files.opening import parsing, suffix_of
@@ -52,41 +52,57 @@ class CellGrid:
     index_columns: int = 0  # how many of the first were a DataFrame's index
 
     @classmethod
+    def of(cls, source: Any, style: FileFormat, clues: Clues) -> Self:
+        """`source` is a path or a DataFrame."""
+        if not isinstance(source, Path):
+            return cls._of_frame(source, style)
+        if suffix_of(source) == ".parquet":
+            with parsing(source, "Parquet, which needs the package pyarrow"):
+                return replace(cls._of_frame(pd.read_parquet(source), style), is_frame=False)
+        return cls._read(source, style, clues)
+
+    @classmethod
     @_without_collector()
-    def read(cls, path: Path, style: FileFormat, clues: Clues) -> Self:
-        if suffix_of(path) == ".parquet":
-            with parsing(path, "Parquet, which needs the package pyarrow"):
-                return replace(cls.of_frame(pd.read_parquet(path), style), is_frame=False)
+    def _read(cls, path: Path, style: FileFormat, clues: Clues) -> Self:
         lines, delimiter = read_lines(path, style)
-        empty = {line.number: len(line.cells) for line in lines if not line.filled}
-        unwanted = {*empty, *style.skip_lines}
-        lines = [line for line in lines if line.number not in unwanted]
+        lines = [line for line in lines if line.number not in style.skip_lines]
+        empty = tuple(line.number for line in lines if len(line.cells) > 1 and not line.filled)
+        lines = [line for line in lines if line.filled]
         if all(line.remark for line in lines):
             raise ScenarioError(f"{path.name} holds no table.")
-        headings, body, skipped = find_parts(lines, delimiter, style, clues)
-        notes = tuple(
-            f"Skipped as {what} in {path.name}: line {some([str(one.number) for one in found])}."
-            for what, found in skipped.items()
-            if found
-        )
-        body = [headings, *body] if headings else body
-        numbers = np.array([line.number for line in body])
-        hollow = tuple(n for n, cells in empty.items() if cells > 1 and n not in style.skip_lines)
-        grid = cls(_laid_out(body, delimiter), numbers, style, (), delimiter, hollow, notes)
+        headings, rows = headings_and_rows(lines, delimiter, style, clues)
+        numbers = np.array([line.number for line in headings + rows])
+        skipped = np.setdiff1d([line.number for line in lines if not line.remark], numbers, True)
+        note = f"Skipped in {path.name} as titles, units or closing lines: line {some(skipped)}."
+        cells = _laid_out(headings + rows, delimiter, style)
+        grid = cls(cells, numbers, style, (), delimiter, empty, (note,) * bool(skipped.size))
         return grid.with_headings() if headings else grid
 
     @classmethod
-    def of_frame(cls, frame: Any, style: FileFormat) -> Self:
+    def _of_frame(cls, frame: Any, style: FileFormat) -> Self:
         """A DataFrame, whose index is a column unless it only counts the rows."""
-        if frame.ndim != 2 or not frame.size:
+        lines = np.setdiff1d(np.arange(len(frame)) + 1, style.skip_lines)
+        if frame.ndim != 2 or not frame.size or not lines.size:
             raise ScenarioError("expected a DataFrame with rows and columns.")
         values, headings, index = frame.to_numpy(object), list(frame.columns), frame.index
         if any(index.names) or not index.equals(pd.RangeIndex(len(frame))):
             values = np.hstack([index.to_frame().to_numpy(object), values])
             headings = [name or "" for name in index.names] + headings
-        cells, lines = np.frompyfunc(as_cell, 1, 1)(values), np.arange(len(values)) + 1
+        cells = np.frompyfunc(as_cell, 1, 1)(values[lines - 1])
         names, added = tuple(map(as_text, headings)), len(headings) - frame.shape[1]
         return cls(cells, lines, style, names, is_frame=True, index_columns=added)
+
+    def with_headings(self) -> Self:
+        """The same table, with its first row as headings."""
+        headings = tuple(map(as_text, self.cells[0]))
+        grid = replace(self, cells=self.cells[1:], lines=self.lines[1:], headings=headings)
+        if not len(grid):
+            raise ScenarioError("has headings but no rows.")
+        # A stray delimiter pushes the rest of its row into a column without a heading.
+        if not headings[-1]:
+            row = int(np.argmax(grid.cells[:, -1] != ""))
+            raise grid.fault(row, f"line {grid.lines[row]} has more cells than there are headings.")
+        return grid
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -104,70 +120,46 @@ class CellGrid:
     def is_numeric(self, column: int) -> bool:
         return self.contents[column] in (Content.NUMBER, Content.GAP)
 
-    def with_headings(self) -> Self:
-        """The same table, with its first row as headings."""
-        headings = tuple(map(as_text, self.cells[0]))
-        grid = replace(self, cells=self.cells[1:], lines=self.lines[1:], headings=headings)
-        if not len(grid):
-            raise ScenarioError("has headings but no rows.")
-        # A stray delimiter pushes the rest of its row into a column without a heading.
-        if not headings[-1]:
-            row = int(np.argmax(grid.cells[:, -1] != ""))
-            raise grid.fault(row, f"line {grid.lines[row]} has more cells than there are headings.")
-        return grid
+    @cached_property
+    def _index(self) -> dict[tuple[str, object], list[int]]:
+        """The columns by each way of naming them. Numbers count from 1, or back from -1."""
+        index: dict[tuple[str, object], list[int]] = defaultdict(list)
+        for column, heading in enumerate(self.headings):
+            for name in ("exact", heading), ("loose", fold(heading)), ("word", keyword(heading)):
+                index[name].append(column)
+        for column in range(self.width):
+            index["number", column + 1] = index["number", column - self.width] = [column]
+        return index
 
     def headed(self, words: Iterable[str]) -> list[int]:
         """The columns headed by one of `words`, in the order of the words."""
-        return [column for word in words for column in self._by_keyword.get(word, ())]
-
-    @cached_property
-    def _by_keyword(self) -> dict[str, list[int]]:
-        columns: dict[str, list[int]] = {}
-        for column, heading in enumerate(self.headings):
-            columns.setdefault(keyword(heading), []).append(column)
-        return columns
-
-    @cached_property
-    def _spellings(self) -> list[list[str]]:
-        return [list(map(spell, self.headings)) for spell in (str, fold, keyword)]
+        return [column for word in words for column in self._index["word", word]]
 
     def column(self, key: str, name: Label) -> int:
-        """The column that a key names: by its heading, or else by its number from 1."""
-        for headings, spelled in zip(
-            self._spellings, (str(name), fold(name), fold(name)), strict=True
-        ):
-            if headings.count(spelled) > 1:
-                raise ScenarioError(f'has more than one column "{name}". Set {key} to its number.')
-            if spelled in headings:
-                return headings.index(spelled)
-        if isinstance(name, int) and 0 < abs(name) <= self.width:
-            return name - 1 if name > 0 else self.width + name
-        numbered = f"It has no headings, so give a number from 1 to {self.width}."
-        hint = suggest(name, self.headings) if self.headings else numbered
-        raise ScenarioError(f'has no column "{name}" ({key}). {hint}')
-
-    def columns(self, key: str, names: Label | tuple[Label, ...] | None) -> list[int]:
-        names = () if names is None else names if isinstance(names, tuple) else (names,)
-        return [self.column(key, name) for name in names]
+        """The column that a key names: by its heading, or else by its number."""
+        ways = ("exact", str(name)), ("loose", fold(name)), ("word", fold(name)), ("number", name)
+        found: list[int] = next(filter(None, map(self._index.get, ways)), [])
+        if len(found) > 1:
+            raise ScenarioError(f'has more than one column "{name}". Set {key} to its number.')
+        if not found:
+            hint = suggest(name, map(str, self.headings or range(1, self.width + 1)))
+            raise ScenarioError(f'has no column "{name}" ({key}). {hint}')
+        return found[0]
 
     def name(self, column: int) -> Label:
         """What a key calls a column."""
-        is_unique = self.headings and self.headings.count(self.headings[column]) == 1
+        is_unique = self.headings and len(self._index["exact", self.headings[column]]) == 1
         return self.headings[column] if is_unique else column + 1
 
     def title(self, column: int) -> str:
         """What a message calls a column."""
-        heading = self.headings[column] if self.headings else ""
+        heading = self.headings and self.headings[column]
         return f'column "{heading}"' if heading else f"column {column + 1}"
 
-    def choices(self, key: str, columns: Iterable[int]) -> dict[str, Keys]:
-        """For a question: each of these columns as the value of `key`."""
-        return {
-            f"{self.title(c)}, which begins {some(self.cells[:3, c])}": {key: self.name(c)}
-            for c in columns
-        }
+    def glimpse(self, column: int) -> str:
+        return f"{self.title(column)} ({some(self.cells[:4, column], 3)})"
 
-    def left_out(self, used: Iterable[int | None]) -> tuple[str, ...]:
+    def left_out(self, used: Iterable[int]) -> tuple[str, ...]:
         """The names of all other columns."""
         others = sorted(set(range(self.width)) - set(used))
         return tuple((self.headings and self.headings[c]) or f"column {c + 1}" for c in others)
@@ -181,74 +173,69 @@ class CellGrid:
         """A column's text, in which no cell may be empty."""
         texts = self.texts(column)
         if (empty := np.flatnonzero(texts == "")).size:
-            where = self.where(empty[0], column)
-            raise self.fault(empty[0], f"{where}: expected {what}, found nothing.")
+            raise self.unexpected(empty[0], column, what)
         return texts
+
+    def owners(self, agent: Sequence[int]) -> Numbers | None:
+        """The names in the agent's column, if there is one."""
+        return self.filled(agent[0], "an agent's name") if agent else None
 
     def names(self, *columns: int) -> Numbers:
         return as_names(np.column_stack([self.filled(c, "an agent's name") for c in columns]))
 
-    def numbers(self, columns: Sequence[int]) -> Numbers:
+    def numbers(self, columns: Sequence[int], only_real: bool = False) -> Numbers:
         """[row, column], real or complex, with NaN for gaps."""
         codes, cells = pd.factorize(self.cells[:, columns].ravel())
         mark = self.style.decimal or decimal_mark(cells, self.delimiter)
-        values = np.full(len(cells), np.nan, complex)
-        for index, cell in enumerate(cells):
-            if is_gap(cell) or cell in self.style.missing:
-                continue
-            if (value := to_number(cell, mark)) is None:
-                row, column = divmod(int(np.argmax(codes == index)), len(columns))
-                where, marks = self.where(row, columns[column]), [*self.style.missing, str(cell)]
-                is_word = content_of(cell) == Content.TEXT and not any(map(str.isdigit, cell))
-                raise self.fault(
-                    row,
-                    f'{where}: expected a number like 1{mark}5, found "{cell!s:.40}".',
-                    {"it marks a gap": {"format.missing": marks}} if is_word else {},
-                )
-            values[index] = np.nan if value in self.style.missing else value
+        values = np.array([to_number(cell, mark) for cell in cells], complex)
+        for odd in np.flatnonzero(~(abs(values) < 1e100) | (only_real & (values.imag != 0))):
+            if not is_gap(cells[odd], self.style.missing):
+                row, place = divmod(int(np.argmax(codes == odd)), len(columns))
+                raise self.unexpected(row, columns[place], f"a number like 1{mark}5", True)
+        for gap in self.style.missing:
+            values[(cells == gap) | (values == gap)] = np.nan
         numbers: Numbers = (values if values.imag.any() else values.real)[codes]
         return numbers.reshape(len(self), len(columns))
 
     def reals(self, columns: Sequence[int]) -> Floats:
-        if np.iscomplexobj(values := self.numbers(columns)):
-            raise ScenarioError("expected real numbers, found complex ones.")
-        return values
+        return self.numbers(columns, only_real=True)
 
-    def where(self, row: int, column: int) -> str:
-        return f"line {self.lines[row]}, {self.title(column)}"
-
-    def fault(
-        self, row: int, problem: str, choices: dict[str, Keys] | None = None
+    def unexpected(
+        self, row: int, column: int, what: str, may_be_gap: bool = False
     ) -> ScenarioError:
-        """The error for a row. One at either end may be no row of values at all."""
-        choices = dict(choices or {})
+        """The error for a cell that does not hold `what`."""
+        cell, where = str(self.cells[row, column]), f"line {self.lines[row]}, {self.title(column)}"
+        choices: dict[str, Keys] = {}
+        if may_be_gap and content_of(cell) == Content.TEXT and not any(map(str.isdigit, cell)):
+            choices["it marks a gap"] = {"format.missing": [*self.style.missing, cell]}
+        return self.fault(row, f'{where}: expected {what}, found "{cell:.40}".', **choices)
+
+    def fault(self, row: int, problem: str, /, **choices: Keys) -> ScenarioError:
+        """The error for a row, which may be no row of values at all."""
         if row == 0 and not self.headings:
             choices["this line names the columns"] = {"format.headings": True}
-        if row == 0 and self.headings and Content.NUMBER not in map(content_of, self.cells[0]):
-            skipped = [*self.style.skip_lines, int(self.lines[0])]
-            choices["this line holds units, or other remarks"] = {"format.skip_lines": skipped}
-        if row == len(self) - 1 > 0:
-            choices["the table ends before this line"] = {"format.last_line": int(self.lines[-2])}
-        return question(problem, choices)
+        return question(problem, choices | _skipping(int(self.lines[row]), self.style))
 
 
-def _laid_out(lines: list[Line], delimiter: str) -> Numbers:
+def _skipping(line: int, style: FileFormat) -> dict[str, Keys]:
+    meaning = "this line is no row: it holds units, a total or a remark, or was cut short"
+    return {meaning: {"format.skip_lines": [*style.skip_lines, line]}}
+
+
+def _laid_out(lines: list[Line], delimiter: str, style: FileFormat) -> Numbers:
     """Lines as one array, without the columns that are empty throughout."""
-    usual = Counter(len(line.cells) for line in lines).most_common(1)[0][0]
-    widest = max(usual, len(lines[0].cells))
-    is_cut = len(lines) > 2 and len(lines[-1].cells) < min(len(line.cells) for line in lines[:-1])
-    for line in lines:
+    widths = [len(line.cells) for line in lines]
+    usual = Counter(widths).most_common(1)[0][0]
+    widest = max(usual, widths[0])
+    is_cut = len(lines) > 2 and widths[-1] < min(widths[:-1])
+    for line in (line for line in lines if len(line.cells) != usual):
         # Between blanks, nothing shows which cell is the missing one.
-        is_odd = len(line.cells) != usual if delimiter == " " else any(line.cells[widest:])
-        if is_odd or (is_cut and line is lines[-1]):
-            ends = {"the file was cut short there": {"format.last_line": line.number - 1}}
-            raise question(
-                f"line {line.number} has {len(line.cells)} cells, but most lines have {usual}.",
-                ends if line is lines[-1] else {},
-            )
+        if delimiter == " " or any(line.cells[widest:]) or (is_cut and line is lines[-1]):
+            problem = f"line {line.number} has {len(line.cells)} cells, but most have {usual}."
+            raise question(problem, _skipping(line.number, style))
     if widest * len(lines) > MOST_CELLS:
         raise ScenarioError(f"line {lines[0].number} has {widest:,} cells, but most have {usual}.")
     padding = [""] * widest
-    rows = (c if len(c := line.cells) == widest else (c + padding)[:widest] for line in lines)
+    rows = ((line.cells + padding)[:widest] for line in lines)
     cells = np.fromiter(chain.from_iterable(rows), object, len(lines) * widest).reshape(-1, widest)
     return cells[:, (cells != "").any(axis=0)]

@@ -1,42 +1,36 @@
-"""The one place that decides which lines of a table are titles, headings, units and values.
+"""The one place that decides which lines of a table are headings, and which are values.
 
-A line of values holds in each column what that column usually holds. Lines above the first such
-line, and below the last, are told apart by how they differ from it.
+A row holds in each column what that column usually holds. The headings are the fullest line above
+the first row. Other lines of words before the first row and after the last are skipped.
 """
 
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptnet.base.values import Floats, Numbers
+from adaptnet.base.values import Floats
 from adaptnet.environment.files.contents import VALUES, Content, as_text, content_of, usual_content
 from adaptnet.environment.files.lines import Line
-from adaptnet.environment.files.numbers import decimal_mark, to_number
+from adaptnet.environment.files.numbers import to_number
 from adaptnet.environment.files.options import FileFormat
 from adaptnet.environment.files.questions import question
-from adaptnet.environment.network.names import fold, match, some
+from adaptnet.environment.network.names import fold, some
 
-_HEAD_LINES = 100
 _SAMPLE_LINES = 100
+_TOTALS = ("total", "sum", "mean", "average")
 
 
 class Clues(NamedTuple):
     """What is known of a table's headings before it is read."""
 
     words: Collection[object] = ()  # headings that are usual, or that the scenario names
-    agents: Numbers | None = None  # the network's, which may head columns
+    agents: Collection[object] = ()  # the network's, which may head columns
     numbered: bool = False  # whether whole numbers can be headings
-
-
-class Parts(NamedTuple):
-    headings: Line | None
-    body: list[Line]
-    skipped: dict[str, list[Line]]  # by what they are taken for
 
 
 def keyword(heading: object) -> str:
@@ -44,123 +38,132 @@ def keyword(heading: object) -> str:
     return re.sub(r"\s*[(\[].*|(?<=...)[ _-]?(id|deg)$|[ _-]|^#", "", fold(heading))
 
 
-def find_parts(lines: list[Line], delimiter: str, style: FileFormat, clues: Clues) -> Parts:
-    """`lines` are not empty, and at least one is no remark."""
-    usual = _Usual.of([line for line in lines if not line.remark], delimiter, style, clues)
-    headings = None if style.headings is False else usual.heading_line(lines[:_HEAD_LINES])
-    below = [
-        line
-        for line in lines
-        if not line.remark and not (headings and line.number <= headings.number)
-    ]
-    titles = (
-        [line for line in lines[: lines.index(headings)] if not line.remark] if headings else []
-    )
-    units: list[Line] = []
-    closing: list[Line] = []
-    while not headings and not style.first_line and len(below) > 1 and usual.is_title(below[0]):
-        titles.append(below.pop(0))
-    while headings and len(below) > 1 and usual.is_units(below[0]):
-        units.append(below.pop(0))
-    while not style.last_line and len(below) > 1 and usual.is_closing(below[-1]):
-        closing.insert(0, below.pop())
-    if not headings and (usual.are_names(below) if style.headings is None else style.headings):
-        headings = below.pop(0)
-    return Parts(
-        headings and usual.padded(headings),
-        below,
-        {"titles": titles, "units": units, "closing lines": closing},
-    )
+def are_ids(cells: list[Any]) -> bool:
+    """Whether these are whole numbers, all different."""
+    return 0 < len(cells) == len(set(cells)) and all(fold(cell).isdecimal() for cell in cells)
 
 
-@dataclass(frozen=True)
-class _Usual:
-    """What a line of values looks like in this table."""
+def headings_and_rows(
+    lines: list[Line], delimiter: str, style: FileFormat, clues: Clues
+) -> tuple[list[Line], list[Line]]:
+    """The line of headings, if there is one, and the rows. At least one of `lines` is no remark."""
+    written = [line for line in lines if not line.remark]
+    usual = _UsualRow(written, delimiter, style, clues)
+    if headings := usual.heading_line(lines):
+        rows = [line for line in written if line.number > headings[0].number]
+        rows = list(dropwhile(usual.is_units, rows)) or rows
+    else:
+        rows = list(dropwhile(usual.is_title, written)) or written
+        if usual.begins_with_headings(rows):
+            headings, rows = rows[:1], rows[1:]
+    while len(rows) > 1 and usual.is_closing(rows[-1]):
+        rows.pop()
+    return list(map(usual.padded, headings)), rows
 
-    contents: list[Content]  # of each column
-    filled: float  # cells in a line
-    blanks: bool  # between the cells, so that none can be empty
-    style: FileFormat
-    clues: Clues
 
-    @classmethod
-    def of(cls, lines: list[Line], delimiter: str, style: FileFormat, clues: Clues) -> "_Usual":
-        start = min(len(lines) // 2, _HEAD_LINES)
+class _UsualRow:
+    """What a row looks like in this table, judged from lines well below its top."""
+
+    def __init__(self, lines: list[Line], delimiter: str, style: FileFormat, clues: Clues) -> None:
+        start = min(len(lines) // 2, _SAMPLE_LINES)
         sample = lines[start : start + _SAMPLE_LINES]
-        width = Counter(len(line.cells) for line in sample).most_common(1)[0][0]
-        columns = zip(*(line.cells for line in sample if len(line.cells) == width), strict=True)
-        contents = [usual_content(cells, style.missing) for cells in columns]
-        return cls(contents, median(line.filled for line in sample), delimiter == " ", style, clues)
+        self.width = Counter(len(line.cells) for line in sample).most_common(1)[0][0]
+        full = (line.cells for line in sample if len(line.cells) == self.width)
+        self.contents = [usual_content(cells, style.missing) for cells in zip(*full, strict=True)]
+        self.filled = median(line.filled for line in sample)
+        self.blanks = delimiter == " "  # between the cells, so that none can be empty
+        self.style, self.clues = style, clues
+        self.agents = set(map(fold, clues.agents))
+        self.words = {fold(word) for word in clues.words if word is not None}
 
-    def compared(self, line: Line) -> tuple[list[str], list[str]]:
+    def compared(self, line: Line) -> tuple[list[Any], list[Any]]:
         """The cells in columns of values that are such values, and those that are not."""
-        alike: list[str] = []
-        unlike: list[str] = []
-        for cell, usual in zip(line.cells, self.contents, strict=False):
-            if usual in VALUES and (found := content_of(cell, self.style.missing)) != Content.GAP:
-                (alike if found == usual else unlike).append(as_text(cell))
-        return alike, unlike
+        found = [
+            (cell, content == usual)
+            for cell, usual in zip(line.cells, self.contents, strict=False)
+            if usual in VALUES and (content := content_of(cell, self.style.missing)) != Content.GAP
+        ]
+        return [cell for cell, fits in found if fits], [cell for cell, fits in found if not fits]
+
+    def names(self, line: Line) -> set[Any]:
+        """The cells in columns of text."""
+        pairs = zip(line.cells, self.contents, strict=False)
+        return {cell for cell, usual in pairs if usual == Content.TEXT} - {""}
+
+    def is_narrow(self, line: Line) -> bool:
+        return len(line.cells) != self.width if self.blanks else 2 * line.filled <= self.filled
+
+    def is_words(self, line: Line) -> bool:
+        """Whether it is narrow and begins with text, as a title does."""
+        first = next(cell for cell in line.cells if cell != "")
+        return self.is_narrow(line) and content_of(first, self.style.missing) == Content.TEXT
+
+    def is_title(self, line: Line) -> bool:
+        return not self.style.first_line and self.is_words(line)
 
     def is_units(self, line: Line) -> bool:
         """Words above all values. Beside a name, they are more likely slips in its row."""
         alike, unlike = self.compared(line)
-        pairs = zip(line.cells, self.contents, strict=False)
-        has_name = any(cell != "" and usual == Content.TEXT for cell, usual in pairs)
-        return bool(unlike) and not alike and (not has_name or Content.DATE in self.contents)
-
-    def is_narrow(self, line: Line) -> bool:
         return (
-            len(line.cells) != len(self.contents) if self.blanks else 2 * line.filled <= self.filled
+            bool(unlike) and not alike and (not self.names(line) or Content.DATE in self.contents)
         )
-
-    def is_title(self, line: Line) -> bool:
-        first = next(cell for cell in line.cells if cell != "")
-        return self.is_narrow(line) and content_of(first, self.style.missing) == Content.TEXT
 
     def is_closing(self, line: Line) -> bool:
         """Such as "EOF", or a total. A name without values is no such line."""
-        is_name = len(line.cells) == len(self.contents) and line.cells[0] != ""
-        has_values = any(content in VALUES for content in self.contents)
-        wordy = has_values and not self.compared(line)[0] and self.is_title(line)
-        is_total = fold(line.cells[0]) in ("total", "sum", "mean", "average")
-        return is_total or (wordy and not (is_name and self.contents[0] == Content.TEXT))
+        is_name = len(line.cells) == self.width and line.cells[0] in self.names(line)
+        lacks_values = set(self.contents).intersection(VALUES) and not self.compared(line)[0]
+        is_end = lacks_values and self.is_words(line) and not is_name
+        return not self.style.last_line and bool(is_end or fold(line.cells[0]) in _TOTALS)
 
     def padded(self, line: Line) -> Line:
         """Between blanks, a date before its clock and R's names of rows have no heading."""
-        is_short = self.blanks and len(line.cells) == len(self.contents) - 1
+        is_short = self.blanks and len(line.cells) == self.width - 1
         return line._replace(cells=[""] * is_short + line.cells)
 
-    def heading_line(self, head: list[Line]) -> Line | None:
-        """The line that has two known headings, or else the fullest line above the values."""
-        head = head[:1] if self.style.first_line else head
-        agents = () if self.clues.agents is None else self.clues.agents.tolist()
-        known = {fold(word) for word in (*self.clues.words, *agents) if word is not None}
-        ranked, is_above = [], True
-        has_clock = self.contents[:2] == [Content.DATE, Content.CLOCK]
-        for line in head:
-            alike, unlike = self.compared(line)
-            words = {fold(c) for c in line.cells if line.remark or content_of(c) == Content.TEXT}
-            hits = sum(word in known or keyword(word) in known for word in words)
-            fits = line.filled <= len(self.contents) <= len(line.cells)
-            is_full = not line.remark and not self.is_narrow(
-                self.padded(line) if has_clock else line
-            )
-            is_above &= bool(unlike) or not is_full
-            are_names = unlike and (not alike or (self.clues.numbered and _are_ids(alike)))
-            if (hits > 1 and (fits or not line.remark)) or (is_above and is_full and are_names):
-                ranked.append(((fits, hits, len(set(line.cells) - {""}), -line.number), line))
-        return max(ranked)[1] if ranked else None
+    def heading_line(self, lines: list[Line]) -> list[Line]:
+        """The best line of those that have two known headings, or words above the values."""
+        if self.style.headings is False:
+            return []
+        head = lines[: 1 if self.style.first_line else _SAMPLE_LINES]
+        above = takewhile(lambda line: self.compared(line)[1] or not self._is_full(line), head)
+        found = [*filter(self._has_words_for_values, above), *filter(self._has_known_words, head)]
+        return sorted(found, key=self._rank)[-1:]
 
-    def are_names(self, lines: list[Line]) -> bool:
-        """Whether the first line holds headings, though it looks like those below it."""
-        first, rest = lines[0], [line.cells for line in lines[1 : _SAMPLE_LINES + 1]]
-        rest = [cells for cells in rest if len(cells) == len(first.cells) == len(self.contents)]
-        if not rest:
-            return False
-        answer = self._are_ids_of_columns(first.cells, rest) if self.clues.numbered else False
-        if answer is False:
-            answer = self._are_words(first.cells, [line.cells for line in lines[1:]])
-        if answer is None:
+    def _is_full(self, line: Line) -> bool:
+        shares_heading = self.contents[:2] == [Content.DATE, Content.CLOCK]
+        is_wide = not self.is_narrow(line) or (
+            shares_heading and not self.is_narrow(self.padded(line))
+        )
+        return is_wide and not line.remark
+
+    def _fits(self, line: Line) -> bool:
+        return line.filled <= self.width <= len(line.cells)
+
+    def _has_words_for_values(self, line: Line) -> bool:
+        alike = self.compared(line)[0]
+        return self._is_full(line) and (not alike or (self.clues.numbered and are_ids(alike)))
+
+    def _has_known_words(self, line: Line) -> bool:
+        return self._known(line) > 1 and (self._fits(line) or not line.remark)
+
+    def _known(self, line: Line) -> int:
+        words = {fold(c) for c in line.cells if line.remark or content_of(c) == Content.TEXT}
+        return sum(
+            word in self.agents or bool({word, keyword(word)} & self.words) for word in words
+        )
+
+    def _rank(self, line: Line) -> tuple[int, ...]:
+        return self._fits(line), self._known(line), len(set(line.cells) - {""}), -line.number
+
+    def begins_with_headings(self, lines: list[Line]) -> bool:
+        """Whether the first line holds headings, though it is of the same kind as the rest."""
+        first, *rest = lines
+        rest = [line for line in rest if len(line.cells) == len(first.cells) == self.width]
+        if self.style.headings is not None or not rest:
+            return bool(self.style.headings)
+        verdicts = self._words_stand_out(first, rest), self._numbers_stand_out(first, rest)
+        is_sure = any(verdict.surely for verdict in verdicts)
+        if not is_sure and any(verdict.perhaps for verdict in verdicts):
             raise question(
                 f"line {first.number} ({some(first.cells)}) may be headings or values.",
                 {
@@ -168,46 +171,47 @@ class _Usual:
                     "it holds values": {"format.headings": False},
                 },
             )
-        return answer
+        return is_sure
 
-    def _are_words(self, first: list[Any], rest: list[list[Any]]) -> bool | None:
-        """Text above text. Names of agents come again, and headings do not. None is doubt."""
-        columns = [c for c, content in enumerate(self.contents) if content == Content.TEXT]
-        words = {first[c] for c in columns} - {""}
-        below = [cells[c] for cells in rest for c in columns if c < len(cells)] if words else []
-        if not words or not words.isdisjoint(below):
-            return False
-        if any(keyword(word) in map(keyword, filter(None, self.clues.words)) for word in words):
-            return True
-        return None if len(columns) == len(first) and len(set(below)) < len(below) else False
+    def _words_stand_out(self, first: Line, rest: list[Line]) -> "_Verdict":
+        """Names of agents come again, and headings do not."""
+        words = self.names(first)
+        texts = [c for c, content in enumerate(self.contents) if content == Content.TEXT]
+        below = [line.cells[column] for column in texts for line in rest]
+        are_new = bool(words) and words.isdisjoint(below)
+        is_known = not set(map(keyword, words)).isdisjoint(map(keyword, self.words))
+        others_repeat = len(texts) == self.width and len(set(below)) < len(below)
+        return _Verdict(are_new and is_known, are_new and others_repeat)
 
-    def _are_ids_of_columns(self, first: list[Any], rest: list[list[Any]]) -> bool | None:
-        """Whole numbers above numbers, after a corner that may be empty or text. None is doubt."""
-        skip = int(first[0] == "" or self.contents[0] == Content.TEXT)
+    def _numbers_stand_out(self, first: Line, rest: list[Line]) -> "_Verdict":
+        """Ids are unlike readings. A corner before them may be empty or text."""
+        rest, has_corner = rest[:_SAMPLE_LINES], first.cells[0] == ""
+        skip = int(has_corner or self.contents[0] == Content.TEXT)
         columns = [
-            c for c in range(skip, len(first)) if first[c] != "" or self.contents[c] in VALUES
+            c for c in range(skip, self.width) if first.cells[c] != "" or self.contents[c] in VALUES
         ]
-        names, agents = [as_text(first[c]) for c in columns], self.clues.agents
-        ids, seen = self._numbers(names, [cells[c] for cells in rest for c in columns])
-        far = ids.size and seen.size and (abs(ids - np.median(seen)) > 2 * np.ptp(seen) + 100).all()
-        if not _are_ids(names):
-            return None if far and len(set(ids)) == len(ids) > 1 else False
-        found = 0 if agents is None else (match(np.array(names), agents) >= 0).sum()
-        indexed = first[0] == "" and _are_ids([as_text(cells[0]) for cells in rest])
-        if indexed or (len(ids) > 1 and (far or found > len(ids) / 2)):
-            return True
-        counts_up = len(ids) > 2 and (np.diff(ids) == 1).all()
-        whole_among_fractions = (
-            all(map(str.isdigit, names)) and 2 * (seen % 1 > 0).sum() > seen.size
+        names = [as_text(first.cells[column]) for column in columns]
+        ids = self._sizes(names)
+        seen = self._sizes([line.cells[column] for line in rest for column in columns])
+        are_far = seen.size and (abs(ids - np.median(seen)) > 2 * np.ptp(seen) + 100).all()
+        are_known = 2 * len(self.agents.intersection(map(fold, names))) > len(names)
+        is_indexed = has_corner and are_ids([line.cells[0] for line in rest])
+        count_up = len(ids) > 2 and (np.diff(ids) == 1).all()
+        lack_fractions = all(map(str.isdigit, names)) and 2 * (seen % 1 > 0).sum() > seen.size
+        are_several = self.clues.numbered and len(set(ids)) == len(ids) > 1
+        could_name = self.clues.numbered and are_ids(names)
+        return _Verdict(
+            could_name and (is_indexed or (are_several and (are_far or are_known))),
+            (are_several and are_far) or (could_name and (are_far or count_up or lack_fractions)),
         )
-        return None if far or counts_up or whole_among_fractions else False
 
-    def _numbers(self, *groups: list[Any]) -> list[Floats]:
-        """The numbers among each group of cells."""
-        mark = self.style.decimal or decimal_mark(groups[-1], "", default=".")
-        numbers = ([to_number(cell, mark) for cell in cells] for cells in groups)
-        return [np.array([n.real for n in found if n is not None]) for found in numbers]
+    def _sizes(self, cells: list[Any]) -> Floats:
+        """The numbers among these cells, before the table's decimal mark is known."""
+        marks = self.style.decimal or ".,"
+        sizes = np.fmin.reduce([[to_number(cell, mark).real for cell in cells] for mark in marks])
+        return np.asarray(sizes[np.isfinite(sizes)])
 
 
-def _are_ids(cells: list[str]) -> bool:
-    return 0 < len(cells) == len(set(cells)) and all(fold(cell).isdecimal() for cell in cells)
+class _Verdict(NamedTuple):
+    surely: object
+    perhaps: object

@@ -15,8 +15,12 @@ _LINE = re.compile(rf"{_NUMBER}(?:\s++\d{{1,18}}+:{_NUMBER})*+", re.ASCII)
 _PAIR = re.compile(rf"^\s*+{_NUMBER}[ \t]++\d++:{_NUMBER}(\s|$)", re.ASCII | re.MULTILINE)
 
 
-def is_libsvm(path: Path, style: FileFormat) -> bool:
-    return is_text(path) and bool(_PAIR.search(read_text(path, style)[: 10**5]))
+def is_libsvm(source: object, style: FileFormat) -> bool:
+    return (
+        isinstance(source, Path)
+        and is_text(source)
+        and bool(_PAIR.search(read_text(source, style)[: 10**5]))
+    )
 
 
 def read_libsvm(path: Path, style: FileFormat) -> LabelledRows:

@@ -53,10 +53,10 @@ def read_lines(path: Path, style: FileFormat) -> tuple[list[Line], str]:
     text = read_text(path, style)
     if "\0" in text:
         raise ScenarioError(f'{path.name} is not plain text. Is format.encoding = "utf-16-le"?')
-    texts = [""] * wanted.start + text.split("\n")[wanted] if wanted.start < len(text) else []
+    texts = text.split("\n")[wanted]
     with parsing(path, "a table"):
         delimiter = style.delimiter or _delimiter(texts)
-        return list(_text_lines(texts, delimiter)), delimiter
+        return list(_text_lines(texts, delimiter, wanted.start)), delimiter
 
 
 def as_cell(value: Any) -> Any:
@@ -107,7 +107,7 @@ def _split(texts: Iterable[str], delimiter: str) -> Any:
     return csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
 
 
-def _text_lines(texts: list[str], delimiter: str) -> Iterator[Line]:
+def _text_lines(texts: list[str], delimiter: str, lines_above: int) -> Iterator[Line]:
     remarks = {number for number, text in enumerate(texts, 1) if _REMARK.match(text)}
     for number in remarks:
         texts[number - 1] = texts[number - 1].lstrip("#%/ ").replace('"', "")
@@ -116,7 +116,7 @@ def _text_lines(texts: list[str], delimiter: str) -> Iterator[Line]:
         if reader.line_num > len(texts):
             raise ScenarioError('a quotation mark (") is opened and never closed.')
         cells = list(map(sys.intern, map(str.strip, cells)))
-        yield Line(reader.line_num, cells, reader.line_num in remarks)
+        yield Line(lines_above + reader.line_num, cells, reader.line_num in remarks)
 
 
 def _delimiter(texts: list[str]) -> str:

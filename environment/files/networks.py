@@ -14,7 +14,7 @@ import networkx as nx
 import numpy as np
 
 from adaptnet.base.errors import ScenarioError, suggest
-from adaptnet.environment.files.arrays import ARRAY_SUFFIXES, Variables
+from adaptnet.environment.files.arrays import Variables, holds_arrays
 from adaptnet.environment.files.link_tables import read_link_table, weighted
 from adaptnet.environment.files.opening import is_text, parsing, read_bytes, read_text, suffix_of
 from adaptnet.environment.files.options import FileFormat, NetworkColumns
@@ -34,7 +34,7 @@ def read_network(
     layout: str | None,
 ) -> LinkList:
     suffix = suffix_of(path)
-    if suffix in ARRAY_SUFFIXES:
+    if holds_arrays(path):
         return _stored_matrix(Variables(path), variable)
     if suffix == ".mtx":
         return _matrix_market(path)
@@ -150,10 +150,7 @@ def _matrix_market(path: Path) -> LinkList:
 
 
 def _stored_matrix(variables: Variables, variable: str | None) -> LinkList:
-    shapes = {name: np.shape(array) for name, array in variables.arrays.items()}
-    square = [
-        name for name, shape in shapes.items() if len(shape) == 2 and shape[0] == shape[1] > 1
-    ]
+    square = variables.shaped(lambda shape: len(shape) == 2 and shape[0] == shape[1] > 1)
     gspbox = [name for name in square if name.endswith(".W")]
     name = variables.require("variable", variable, ["adjacency"], gspbox or square)
     listed = from_matrix(variables.arrays[name], variables.labels(None, ["agents"]))
@@ -161,7 +158,7 @@ def _stored_matrix(variables: Variables, variable: str | None) -> LinkList:
     places = variables.find(
         None, [prefix + word for prefix in (struct, "") for word in POSITION_NAMES]
     )
-    if places and shapes[places] == (len(listed.labels), 2):
+    if places and np.shape(variables.arrays[places]) == (len(listed.labels), 2):
         positions = variables.numbers(places).real
         return replace(listed, positions=np.where(np.isfinite(positions), positions, np.nan))
     return listed

@@ -1,8 +1,9 @@
 """What a scenario can say about a file, where the file itself leaves it open."""
 
+import math
 import zoneinfo
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from pydantic import Field, field_validator
 
@@ -29,7 +30,7 @@ class FileFormat(Settings):
     step: str | float | None = None
     """Resample to one round per step, such as "30s" or "1h", or a number if times are numbers."""
     in_order: bool = False
-    """Take readings as consecutive rounds in the order given, whatever their times say."""
+    """Take readings as consecutive rounds in the order given, unless `step` is set."""
     missing: tuple[str | float, ...] = ()
     """What marks a gap, such as [-9999], besides an empty cell, "-", "NA" and their like."""
     headings: bool | None = None
@@ -56,11 +57,9 @@ class FileFormat(Settings):
     def _check_step(cls, step: str | float | None) -> str | float | None:
         import pandas as pd
 
-        if isinstance(step, str) and step[-1:].isalpha():
-            size = pd.to_timedelta(step, errors="coerce").total_seconds()
-        else:
-            size = 0 if isinstance(step, str) else 1 if step is None else step
-        if not size > 0:
+        has_unit = isinstance(step, str) and step[-1:].isalpha()
+        size: Any = pd.to_timedelta(step, errors="coerce").total_seconds() if has_unit else step
+        if step is not None and (isinstance(size, str) or not 0 < size < math.inf):
             raise ScenarioError(f'expected a duration like "30s", or a number above 0: {step!r}.')
         return step
 
@@ -104,8 +103,8 @@ class NetworkColumns(Columns):
 class DataColumns(Columns):
     """What signals and samples have in common: whose reading it is, and from when."""
 
-    agent: Label | None = None
-    """The agents' names."""
+    agent: tuple[()] | Label | None = None
+    """The agents' names. [] means that no column or variable holds them."""
     time: tuple[Label, ...] | Label | None = None
     """The date or number of each round, or its parts from coarse to fine. [] means none."""
 

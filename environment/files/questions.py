@@ -13,11 +13,12 @@ Keys = Mapping[str, object]
 
 
 def question(problem: str, choices: Mapping[str, Keys]) -> ScenarioError:
-    """`choices` gives the keys for each reading, by its meaning in words."""
+    """`choices` gives the keys for each reading, by its meaning in words. Some may have none."""
+    offered = [(meaning, keys) for meaning, keys in choices.items() if keys]
     lines = [
         " and ".join(f"{key} = {json.dumps(keys[key], ensure_ascii=False)}" for key in keys)
         + f"   # {' '.join(meaning.split())}"
-        for meaning, keys in list(choices.items())[:24]
+        for meaning, keys in offered[:20] + offered[20:][-4:]
     ]
     lead = " Set one of:" if len(lines) > 1 else " Set this, if it holds:" * len(lines)
     return ScenarioError("\n  ".join([problem + lead, *lines]))

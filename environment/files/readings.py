@@ -1,7 +1,7 @@
-"""Files of signals and of samples, as tables or as arrays."""
+"""Tables of signals and of samples."""
 
+import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,11 @@ import pandas as pd
 from adaptnet.base.errors import ScenarioError
 from adaptnet.base.values import Numbers
 from adaptnet.environment.data.sensor_log import SensorLog, pooled, screened
-from adaptnet.environment.files.arrays import ARRAY_SUFFIXES, Variables
+from adaptnet.environment.files.arrays import holds_arrays
+from adaptnet.environment.files.contents import Content, content_of
 from adaptnet.environment.files.grid import CellGrid
+from adaptnet.environment.files.headings import Clues
+from adaptnet.environment.files.layouts import COLUMNS, LONG, ROWS, Way, chosen_way, keys_of
 from adaptnet.environment.files.options import (
     DataColumns,
     FileFormat,
@@ -20,154 +23,176 @@ from adaptnet.environment.files.options import (
     SignalColumns,
 )
 from adaptnet.environment.files.questions import question
-from adaptnet.environment.files.roles import Roles, clues_for, roles_of_samples, roles_of_signals
+from adaptnet.environment.files.roles import AGENT_WORDS, named_in
+from adaptnet.environment.files.stored_readings import stored_samples, stored_signals
+from adaptnet.environment.files.time_columns import TIME_WORDS, TimedRoles, naming_keys
 from adaptnet.environment.files.times import times_in
 from adaptnet.environment.files.timetable import timetable
+from adaptnet.environment.network.names import fold, some
+
+_INPUT_WORDS = ("x", "value", "reading")
+_TARGET_WORDS = ("d", "target", "y")
+_REGRESSOR = re.compile(r"u[ _\[]?(\d*)\]?")
+_AMOUNT = re.compile(r"\W*\d[\d.,]*(\W\D{0,5}|[.,]\d+\D{1,5})|[$€£]\s*\d[\d.,]*")
+
+_Read = tuple[SensorLog, dict[str, object]]  # and the keys in `columns` that say what was read
 
 
 def read_signals(
-    source: Any,
-    style: FileFormat,
-    columns: SignalColumns,
-    layout: Layout | None,
-    agents: Numbers | None,
+    source: Any, style: FileFormat, columns: SignalColumns, layout: Layout | None, agents: Numbers
 ) -> SensorLog:
-    """`source` is a path or a DataFrame. `agents` holds the network's names, if they are known."""
-    if _holds_arrays(source):
-        return _stored_signals(Variables(source), columns, layout, agents).timed(style)
-    grid = _grid(source, style, columns, agents)
-    roles = roles_of_signals(grid, columns, layout, agents)
-    log = _long(grid, roles, is_signal=True) if roles.layout == "long" else _wide(grid, roles)
-    return replace(log, decisions=_decisions(grid, roles))
+    """`source` is a path or a DataFrame. `agents` holds the network's names, or is empty."""
+    if holds_arrays(source):
+        return stored_signals(source, columns, layout, agents).timed(style)
+    roles = _roles(source, style, columns, agents)
+    rounds = _marked_rounds(roles)
+    way = chosen_way(roles, layout or (ROWS if rounds else None), rounds)
+    if way.layout == LONG:
+        log, keys = _long_signals(roles, way)
+    elif way.layout == ROWS:
+        log, keys = _row_per_agent(roles, way, rounds)
+    else:
+        log, keys = _column_per_agent(roles, way)
+    decisions = {"layout": way.layout, "columns": keys_of(way, roles) | keys}
+    return replace(log, decisions=decisions | {"format": {"headings": bool(roles.grid.headings)}})
 
 
 def read_samples(
-    source: Any, style: FileFormat, columns: SampleColumns, agents: Numbers | None
+    source: Any, style: FileFormat, columns: SampleColumns, agents: Numbers
 ) -> SensorLog:
-    if not _holds_arrays(source):
-        grid = _grid(source, style, columns, agents)
-        return _long(grid, roles_of_samples(grid, columns, agents), is_signal=False)
-    variables = Variables(source)
-    u = variables.require("columns.u", columns.u, ["u"], [])
-    log = _stored(variables, columns, u, variables.require("columns.d", columns.d, ["d"], []))
-    # MATLAB drops a last axis of length 1.
-    return replace(log, inputs=np.atleast_3d(log.inputs)).timed(style)
+    if holds_arrays(source):
+        return stored_samples(source, columns).timed(style)
+    roles = _roles(source, style, columns, agents)
+    grid, target = roles.grid, roles.find("d", _TARGET_WORDS)
+    matches = [_REGRESSOR.fullmatch(fold(heading)) for heading in grid.headings]
+    numbered = sorted((int(found[1] or 0), c) for c, found in enumerate(matches) if found)
+    inputs = roles.given["u"] or [column for _, column in numbered if column in roles.free]
+    way = _timed(roles, chosen_way(roles, LONG, {*inputs, *target}))
+    rest = sorted(roles.numeric.difference(way.agent, way.time, target))
+    target = target or roles.only("d", "the target", set(rest).difference(inputs))
+    if not inputs:
+        choice = {"these columns, in this order": {"columns.u": list(map(grid.name, rest))}}
+        raise question("cannot tell which columns are the regressor.", choice)
+    return _long(grid, way, inputs, target, average=False)
 
 
-def _holds_arrays(source: Any) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() in ARRAY_SUFFIXES
+def _roles(source: Any, style: FileFormat, columns: DataColumns, agents: Numbers) -> TimedRoles:
+    usual = (*AGENT_WORDS, *TIME_WORDS, *_INPUT_WORDS, *_TARGET_WORDS, "t")
+    words = (*usual, *named_in(naming_keys(columns)))
+    clues = Clues(words, agents.tolist(), numbered=isinstance(columns, SignalColumns))
+    return TimedRoles(CellGrid.of(source, style, clues), columns, agents)
 
 
-def _grid(source: Any, style: FileFormat, columns: DataColumns, agents: Numbers | None) -> CellGrid:
-    if isinstance(source, Path):
-        return CellGrid.read(source, style, clues_for(columns, agents))
-    return CellGrid.of_frame(source, style)
+def _marked_rounds(roles: TimedRoles) -> set[int]:
+    """The columns that keys, or dates as most headings, mark as rounds."""
+    grid, first, last = roles.grid, roles.given["first"], roles.given["last"]
+    if first or last:
+        start = first or [column + 1 for column in roles.given["agent"]] or [1]
+        span = range(start[0], (last or [grid.width])[0] + 1)
+        return roles.free.union(first, last).intersection(span)
+    dated = {c for c, name in enumerate(grid.headings) if content_of(name) == Content.DATE}
+    return (dated & roles.free) - roles.sensors if 2 * len(dated) >= grid.width else set()
 
 
-def _wide(grid: CellGrid, roles: Roles) -> SensorLog:
-    values, times = grid.numbers(roles.inputs), None
-    names = np.array(grid.headings)[list(roles.inputs)] if grid.headings else None
-    if roles.layout == "row-per-agent":
-        values, times = values.T, names
-        names = None if roles.agent is None else grid.filled(roles.agent, "an agent's name")
-    elif roles.time:
-        times = times_in(grid, roles.time)
-    elif inside := [line for line in grid.empty_lines if grid.lines[0] < line < grid.lines[-1]]:
+def _column_per_agent(roles: TimedRoles, way: Way) -> _Read:
+    grid = roles.grid
+    guessed = set() if "ignore" in roles.keys.model_fields_set else roles.labels
+    labels = guessed.union(roles.headed([""]), way.time, roles.stated_time)
+    # Text such as "12.5 kg" is meant as readings, so it is refused and not left out.
+    amounts = {c for c in roles.text if _AMOUNT.fullmatch(str(grid.cells[-1, c]))}
+    inputs = roles.given["x"] or sorted(roles.sensors | ((roles.numeric | amounts) - labels))
+    if not inputs:
+        raise ScenarioError("has no column of readings.")
+    others = sorted(set(range(grid.width)).difference(inputs, way.time))
+    log = SensorLog(
+        *(grid.numbers(inputs), None, _headings(grid, inputs), _times_of_rows(grid, way)),
+        *(grid.notes, grid.left_out([*way.time, *inputs]), ("each agent's column", "")),
+    )
+    return log.timed(grid.style), {"ignore": list(map(grid.name, others))}
+
+
+def _times_of_rows(grid: CellGrid, way: Way) -> Numbers | None:
+    if way.time:
+        return times_in(grid, way.time)
+    if inside := [line for line in grid.empty_lines if grid.lines[0] < line < grid.lines[-1]]:
         raise ScenarioError(
             f"line {inside[0]} is empty, and no column of times shows whether it is a round. "
             'Delete it, or fill it with "NA".'
         )
-    origin = f"each agent's {roles.layout.partition('-')[0]}"
-    log = SensorLog(values, None, names, times, grid.notes, grid.left_out(roles.used), (origin, ""))
-    return log.timed(grid.style)
+    return None
 
 
-def _long(grid: CellGrid, roles: Roles, is_signal: bool) -> SensorLog:
-    assert roles.agent is not None
-    owners = grid.filled(roles.agent, "an agent's name")
-    table = timetable(times_in(grid, roles.time), grid.style, owners)
-    places, agents = pd.factorize(owners)
-    targets = [] if roles.target is None else [roles.target]
-    values = grid.numbers([*roles.inputs, *targets])
-    values = np.hstack(
-        [screened(part, grid.style) for part in np.hsplit(values, [len(roles.inputs)])]
+def _row_per_agent(roles: TimedRoles, way: Way, rounds: set[int]) -> _Read:
+    grid = roles.grid
+    numbered = roles.where(lambda c: not grid.headings or re.search(r"\d", grid.headings[c]))
+    if not (inputs := sorted((rounds or numbered).difference(way.agent))):
+        raise ScenarioError(
+            "cannot tell which columns are rounds. Set columns.first and columns.last from: "
+            f"{some(grid.headings, 24)}."
+        )
+    log = SensorLog(
+        *(grid.numbers(inputs).T, None, grid.owners(way.agent), _headings(grid, inputs)),
+        *(grid.notes, grid.left_out([*way.agent, *inputs]), ("each agent's row", "")),
     )
+    inside = sorted(set(range(inputs[0], inputs[-1])).difference(inputs, way.agent))
+    span = {"first": grid.name(inputs[0]), "last": grid.name(inputs[-1])}
+    return log.timed(grid.style), {**span, "ignore": list(map(grid.name, inside))}
+
+
+def _headings(grid: CellGrid, columns: list[int]) -> Numbers | None:
+    return np.array(grid.headings)[columns] if grid.headings else None
+
+
+def _timed(roles: TimedRoles, way: Way) -> Way:
+    """A long table needs a time."""
+    if not way.time:
+        others = sorted(roles.free.difference(way.agent))
+        fitting = [column for column in others if roles.is_distinct(column, *way.agent)]
+        raise roles.which("columns.time", "the time", fitting)
+    return way
+
+
+def _long_signals(roles: TimedRoles, way: Way) -> _Read:
+    grid, way = roles.grid, _timed(roles, way)
+    inputs = roles.given["x"] or _readings(roles, way)
+    if len(inputs) > 1:
+        raise ScenarioError("columns.x names one column, where another names the agent.")
+    # A y is the target only beside an x, as many a flag and coordinate has that name.
+    target = roles.find("y", ["y"] * (inputs == grid.headed(["x"])))
+    log = _long(grid, way, inputs, target, average=True)
+    keys: dict[str, object] = dict(zip("xy", map(grid.name, inputs + target), strict=False))
+    return replace(log, inputs=log.inputs[..., 0]), keys
+
+
+def _readings(roles: TimedRoles, way: Way) -> list[int]:
+    """The input of a long table. What is the same throughout for an agent is no reading."""
+    labels = (*way.agent, *way.time, *roles.stated_time, *roles.headed(TIME_WORDS))
+    numbers = roles.holding(Content.NUMBER).difference(labels)
+    varying = {c for c in numbers if roles.count(*way.agent, c) > roles.count(*way.agent)}
+    fitting = (varying - roles.counters(*way.agent)) or numbers
+    worded = [column for column in roles.worded(_INPUT_WORDS) if column in numbers]
+    is_wide = roles.is_distinct(*way.time) and not roles.given["agent"]
+    wide = {"each column of readings is an agent": {"layout": COLUMNS}} if is_wide else {}
+    return worded[:1] or roles.only("x", "the readings", fitting, **wide)
+
+
+def _long(
+    grid: CellGrid, way: Way, inputs: list[int], target: list[int], average: bool
+) -> SensorLog:
+    """Inputs are [round, agent, column]."""
+    owners = grid.filled(way.agent[0], "an agent's name")
+    table = timetable(times_in(grid, way.time), grid.style, owners)
+    places, agents = pd.factorize(owners)
+    parts = np.hsplit(grid.numbers(inputs + target), [len(inputs)])
+    values = np.hstack([screened(part, grid.style) for part in parts])
     cells, shape = table.rounds * len(agents) + places, (len(table.times), len(agents))
-    values, notes = pooled(values, cells, shape, average=is_signal)
+    values, notes = pooled(values, cells, shape, average)
     return SensorLog(
-        values[..., 0] if is_signal else values[..., :-1],
-        values[..., -1] if targets else None,
+        values[..., : len(inputs)],
+        values[..., -1] if target else None,
         agents.astype(str),
         table.times,
         (*grid.notes, *table.notes, *notes),
-        grid.left_out(roles.used),
-        (", ".join(map(grid.title, roles.inputs[:5])), "".join(map(grid.title, targets))),
+        grid.left_out([*way.agent, *way.time, *inputs, *target]),
+        (", ".join(map(grid.title, inputs[:5])), "".join(map(grid.title, target))),
     )
-
-
-def _decisions(grid: CellGrid, roles: Roles) -> dict[str, Any]:
-    """The keys that read the same table without a guess."""
-
-    def names(columns: Any) -> Any:
-        found = [grid.name(column) for column in columns if column is not None]
-        return found[0] if len(found) == 1 else found
-
-    others = sorted(set(range(grid.width)) - set(roles.used))
-    by_layout = {
-        "column-per-agent": {"time": names(roles.time), "ignore": list(map(grid.name, others))},
-        "row-per-agent": {"first": names(roles.inputs[:1]), "last": names(roles.inputs[-1:])},
-        "long": {"time": names(roles.time), "x": names(roles.inputs)},
-    }
-    inside = [grid.name(c) for c in others if roles.inputs[0] < c < roles.inputs[-1]]
-    optional = {"agent": names([roles.agent]), "y": names([roles.target]), "ignore": inside}
-    columns = {key: name for key, name in optional.items() if name != []} | by_layout[roles.layout]
-    return {"layout": roles.layout, "columns": columns, "format": {"headings": bool(grid.headings)}}
-
-
-def _stored(
-    variables: Variables, columns: DataColumns, inputs: str, targets: str | None
-) -> SensorLog:
-    return SensorLog(
-        variables.numbers(inputs),
-        None if targets is None else variables.numbers(targets),
-        variables.labels(columns.agent, ["agents", "agent"]),
-        variables.labels(columns.time or None, ["times", "time", "dates"] * (columns.time != ())),
-        origins=(f"the variable {inputs}", f"the variable {targets}"),
-    )
-
-
-def _stored_signals(
-    variables: Variables, columns: SignalColumns, layout: Layout | None, agents: Numbers | None
-) -> SensorLog:
-    shapes = {name: np.shape(array) for name, array in variables.arrays.items()}
-    fitting = [name for name, shape in shapes.items() if len(shape) > 1 and min(shape[:2]) > 1]
-    x = variables.require("columns.x", columns.x, ["x"], fitting)
-    has_pair = x == variables.find(None, ["x"]) and "y" not in columns.ignore
-    log = _stored(variables, columns, x, variables.find(columns.y, ["y"] * has_pair))
-    if log.inputs.ndim == 3:
-        log = log.changed(lambda values: _feature(values, columns.feature))
-    names = agents if log.agents is None else log.agents
-    if layout is None and log.inputs.ndim == 2:
-        rows, width = log.inputs.shape
-        if names is None and log.times is None and rows < width:
-            choices = {f"[{axes}]": {"layout": kind} for axes, kind in _AXES.items()}
-            raise question(f"has shape {rows, width}, with more columns than rounds.", choices)
-        by_row = (
-            len(names) == rows != width
-            if names is not None
-            else log.times is not None and len(log.times) != rows
-        )
-        layout = "row-per-agent" if by_row else "column-per-agent"
-    log = log.changed(np.transpose) if layout == "row-per-agent" else log
-    return replace(log, decisions={"layout": layout, "columns": {"x": x}} if layout else {})
-
-
-_AXES = {"round, agent": "column-per-agent", "agent, round": "row-per-agent"}
-
-
-def _feature(values: Numbers, feature: int | None) -> Numbers:
-    count = values.shape[2] if values.ndim == 3 else 0
-    if (feature is None and count > 1) or (feature or 0) >= count > 0:
-        choices = {f"[:, :, {n}]": {"columns.feature": n} for n in range(min(count, 24))}
-        raise question(f"has {count} features for each round and agent.", choices)
-    return values[..., feature or 0] if count else values

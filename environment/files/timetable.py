@@ -1,7 +1,7 @@
 """From the times that rows carry to rounds: in order, evenly spaced, and each once per agent."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,26 +12,24 @@ from adaptnet.base.values import Floats, Integers, Numbers
 from adaptnet.environment.files.options import FileFormat
 from adaptnet.environment.files.questions import Keys, question
 from adaptnet.environment.files.times import IN_ORDER, UnreadableTimeError, parsed
+from adaptnet.environment.files.zones import own_gaps, universal
 
 _MOST_ROUNDS_PER_TIME = 10
 _MOST_ROUNDS = 10**7
-_HOUR = 3600e6  # dates are in microseconds
+_USUAL_COUNTS = {
+    "D": (1, 7, 14),
+    "h": (1, 2, 3, 6, 12),
+    "min": (1, 2, 5, 10, 15, 20, 30),
+    "s": (1, 2, 5, 10, 15, 20, 30),
+    "ms": (1, 2, 5, 10, 20, 50, 100, 200, 500),
+}
+_MICROSECONDS = {unit: pd.Timedelta(f"1{unit}").value / 1e3 for unit in (*_USUAL_COUNTS, "us")}
 _USUAL_STEPS = {
-    f"{count}{unit}": pd.Timedelta(count, unit).value / 1e3
-    for unit, counts in {
-        "ms": (1, 2, 5, 10, 20, 50, 100, 200, 500),
-        "s": (1, 2, 5, 10, 15, 20, 30),
-        "min": (1, 2, 5, 10, 15, 20, 30),
-        "h": (1, 2, 3, 6, 12),
-        "D": (1, 7, 14),
-    }.items()
+    f"{count}{unit}": count * _MICROSECONDS[unit]
+    for unit, counts in _USUAL_COUNTS.items()
     for count in counts
 }
-# One for each of the common rules for changing clocks.
-_ZONES = (
-    *("Europe/London", "Europe/Berlin", "Europe/Athens", "America/New_York"),
-    *("Australia/Sydney", "Pacific/Auckland"),
-)
+_RESAMPLED = "each such step is a round, with the mean of its readings"
 
 
 @dataclass(frozen=True)
@@ -41,26 +39,35 @@ class Timetable:
     notes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Rows:
+    labels: Numbers  # their times, as written
+    agents: Integers  # all 0 where each row is of all agents
+    owners: Numbers | None  # the agents' names otherwise
+
+
 def timetable(labels: Numbers, style: FileFormat, owners: Numbers | None = None) -> Timetable:
     """Give each row its round. `owners` names each row's agent, where a row has only one."""
-    if style.in_order:
-        return _in_order(labels, style, owners)
-    times = parsed(labels, style)
-    if times.dtype.kind == "f" and not np.isfinite(times).all():
-        raise ScenarioError("expected a time for each row, found a gap.")
-    if times.dtype.kind == "U":
-        return _in_order(labels, style, owners, once=True)
-    if times.dtype.kind == "i" and style.step is None:
-        _doubt_short_dates(times)
-    times = _without_clock_changes(times, style.zone, owners)
-    table = _evenly(times, labels, owners) if style.step is None else _resampled(times, style.step)
-    notes = ["Readings were put in order of time."] * bool((_gaps(table.rounds, owners) < 0).any())
-    if len(skipped := np.flatnonzero(np.bincount(table.rounds) == 0)):
-        after = shown(table.times[skipped[0] - 1])
-        notes.append(
-            f"Times without a row, read as gaps: {len(skipped):,} (the first after {after})."
-        )
-    return Timetable(table.rounds, table.times, tuple(notes))
+    in_order = style.in_order and style.step is None
+    if in_order and owners is None:
+        return Timetable(np.arange(len(labels)), labels)
+    agents = np.zeros(len(labels), int) if owners is None else pd.factorize(owners)[0]
+    rows = _Rows(labels, agents, owners)
+    if in_order or (times := parsed(labels, style)).dtype.kind == "U":
+        return _in_order(rows, style)
+    times = universal(times, style.zone, agents)
+    table = _evenly(times, rows) if style.step is None else _resampled(times, style.step)
+    return replace(table, notes=_notes(table, agents))
+
+
+def _notes(table: Timetable, agents: Integers) -> tuple[str, ...]:
+    order = np.argsort(agents, kind="stable")
+    were_sorted = (np.diff(table.rounds[order])[np.diff(agents[order]) == 0] < 0).any()
+    is_skipped = np.bincount(table.rounds) == 0
+    after = shown(table.times[is_skipped.argmax() - 1])
+    gaps = f"Times without a row, read as gaps: {is_skipped.sum():,} (the first after {after})."
+    notes = {"Readings were put in order of time.": were_sorted, gaps: is_skipped.any()}
+    return tuple(filter(notes.get, notes))
 
 
 def shown(time: Any) -> str:
@@ -73,139 +80,62 @@ def span_of(times: Numbers) -> str:
     span = f"from {shown(times[0])} to {shown(times[-1])}"
     if times.dtype.kind == "U" or len(times) < 2:
         return f"{span} in the order given"
-    step = float(np.median(np.diff(times).astype(float)))
-    if times.dtype.kind == "M":
-        usual = {size: name for name, size in _USUAL_STEPS.items()}.get(step, f"{step / 1e6:g}s")
-        return f"{span} in steps of {f'{step / _HOUR / 24:g}D' if step > 24 * _HOUR else usual}"
-    return f"{span} in steps of {step:g}"
+    step = np.quantile(np.diff(times).astype(float), 0.5, method="lower")
+    units = _MICROSECONDS if times.dtype.kind == "M" else {"": 1.0}
+    unit = max(units, key=lambda unit: step % units[unit] == 0)
+    return f"{span} in steps of {step / units[unit]:g}{unit}"
 
 
-def keys_to_resample(times: Numbers, owners: Numbers | None, style: FileFormat) -> Keys:
+def keys_to_resample(times: Numbers, agents: Integers) -> Keys:
     """Those for a round step near each agent's usual one, or none if no resampling is needed."""
-    if times.dtype.kind == "U" or style.step is not None:
+    if times.dtype.kind == "U" or not (own := own_gaps(ticks := _ticks(times), agents)).any():
         return {}
-    ticks = _ticks(times)
-    gaps, own = np.diff(np.unique(ticks)), _sorted_gaps(ticks, owners)
-    if not len(gaps) or not own.any():
-        return {}
+    gaps = np.diff(np.unique(ticks))
     usual = np.quantile(own[own > 0], 0.5, method="lower")
-    takes_turns = owners is not None and usual >= 2 * np.quantile(gaps, 0.5, method="lower")
-    if not (takes_turns or _is_uneven(_steps(gaps)).any()):
+    take_turns = usual >= 2 * np.quantile(gaps, 0.5, method="lower")
+    if not (take_turns or _is_uneven(_steps(gaps)).any()):
         return {}
     duration = min(_USUAL_STEPS, key=lambda name: abs(np.log(_USUAL_STEPS[name] / usual)))
-    step = duration if times.dtype.kind == "M" else float(f"{usual:.2g}")
-    return {"format.step": step} | ({"format.in_order": False} if style.in_order else {})
+    return {"format.step": duration if times.dtype.kind == "M" else float(f"{usual:.2g}")}
 
 
-def _gaps(values: Numbers, owners: Numbers | None) -> Floats:
-    """From each row to the next of the same agent."""
-    if owners is None:
-        return np.diff(values).astype(float)
-    return np.asarray(pd.Series(values, dtype=float).groupby(owners).diff().dropna())
+def _refuse_repeats(times: Numbers, rows: _Rows) -> None:
+    again = pd.Index(pd.factorize(times)[0] * len(times) + rows.agents).duplicated()
+    problem = f'the time "{shown(rows.labels[again.argmax()])}" comes more than once'
+    if again.any() and rows.owners is not None:
+        owner = rows.owners[again.argmax()]
+        raise ScenarioError(f'{problem} for agent "{owner}". Keep one of those rows.')
+    if again.any():
+        raise question(f"{problem}. If that is a slip, delete one of the rows.", IN_ORDER)
 
 
-def _sorted_gaps(values: Numbers, owners: Numbers | None) -> Floats:
-    order = np.argsort(values, kind="stable")
-    return _gaps(values[order], None if owners is None else owners[order])
+def _refuse_own_times(times: Numbers, rows: _Rows) -> None:
+    are_own = rows.agents.any() and 3 * len(np.unique(times)) > 2 * len(times)
+    if are_own and (keys := keys_to_resample(times, rows.agents)):
+        raise question("the agents do not share their times.", {_RESAMPLED: keys})
 
 
-def _first_repeat(times: Numbers, owners: Numbers | None) -> int | None:
-    again = pd.DataFrame({"time": times, "agent": 0 if owners is None else owners}).duplicated()
-    return int(again.argmax()) if again.any() else None
-
-
-def _refuse_repeats(times: Numbers, labels: Numbers, owners: Numbers | None) -> None:
-    if (row := _first_repeat(times, owners)) is None:
-        return
-    problem = f'the time "{shown(labels[row])}" comes more than once'
-    if owners is not None:
-        raise ScenarioError(f'{problem} for agent "{owners[row]}". Keep one of those rows.')
-    raise question(f"{problem}. If that is a slip, delete one of the rows.", IN_ORDER)
-
-
-def _in_order(
-    labels: Numbers, style: FileFormat, owners: Numbers | None, once: bool = False
-) -> Timetable:
-    if owners is not None or once:
-        _refuse_repeats(labels, labels, owners)
-    if owners is None:
-        return Timetable(np.arange(len(labels)), labels)
-    rounds, distinct = pd.factorize(labels)
+def _in_order(rows: _Rows, style: FileFormat) -> Timetable:
+    _refuse_repeats(rows.labels, rows)
+    order = pd.factorize(rows.labels)[0]
     # An agent that lacks a time would otherwise push it to the end.
     with suppress(UnreadableTimeError):
-        if (times := parsed(labels, style)).dtype.kind != "U":
-            if 3 * len(distinct) > 2 * len(labels) and (
-                keys := keys_to_resample(times, owners, style)
-            ):
-                raise question("the agents do not share their times.", _resampling(keys))
-            _, first, rounds = np.unique(times, return_index=True, return_inverse=True)
-            distinct = labels[first]
-    return Timetable(rounds, np.asarray(distinct, labels.dtype))
-
-
-def _resampling(keys: Keys) -> dict[str, Keys]:
-    return {"each such step is a round, with the mean of its readings": keys}
-
-
-def _doubt_short_dates(times: Integers) -> None:
-    """As numbers, 24050623 and 24050700 are 77 steps apart."""
-    distinct = np.unique(times)
-    pattern = {6: "%y%m%d", 8: "%y%m%d%H", 10: "%y%m%d%H%M"}.get(len(str(distinct[-1])))
-    if not pattern or len(set(gaps := np.diff(distinct).tolist())) < 2:
-        return
-    if pd.to_datetime(distinct.astype(str), format=pattern, errors="coerce").notna().all():
-        choices = {
-            "they are dates": {"format.dates": pattern},
-            "numbers": {"format.step": min(gaps)},
-        }
-        raise question(f"times like {distinct[0]} may be dates or numbers.", choices)
-
-
-def _without_clock_changes(times: Numbers, zone: str | None, owners: Numbers | None) -> Numbers:
-    """Local times as UTC. Without a zone they stay, unless some zone's clocks explain a jump."""
-    if times.dtype.kind != "M" or (times == times.astype("datetime64[D]")).all():
-        return times
-    if zone is not None:
-        if np.isnat(found := _as_utc(times, zone, owners)).any():
-            raise ScenarioError(f"{shown(times[np.isnat(found)][0])} is no time in {zone}.")
-        return found
-
-    def jumps(moments: Numbers) -> int:
-        gaps = _sorted_gaps(moments.astype(np.int64), owners)
-        usual = np.median(gaps) if len(gaps) else np.inf
-        return int((abs(abs(gaps - usual) - _HOUR) < abs(usual) / 2).sum()) * bool(
-            abs(usual) <= _HOUR
-        )
-
-    for zone in _ZONES if (local := jumps(times)) else ():
-        if not np.isnat(found := _as_utc(times, zone, owners)).any() and jumps(found) < local:
-            raise question(
-                "its times jump by an hour on a night when clocks change.",
-                {
-                    "they are local, as in this zone or your own": {"format.zone": zone},
-                    "these clocks do not change": {"format.zone": "UTC"},
-                },
-            )
-    return times
-
-
-def _as_utc(times: Numbers, zone: str, owners: Numbers | None) -> Numbers:
-    """NaT where a time does not exist. Of an hour that comes twice, the first is summer time."""
-    order = slice(None, None, 1 if times[0] <= times[-1] else -1)
-    rows = pd.Series(times[order])
-    groups = np.zeros(len(rows)) if owners is None else owners[order]
-    is_again = np.asarray(rows <= rows.groupby(groups).cummax().groupby(groups).shift())[order]
-    local = pd.DatetimeIndex(times).tz_localize(zone, ambiguous=~is_again, nonexistent="NaT")
-    return np.asarray(local.tz_convert(None), "datetime64[us]")
+        if (times := parsed(rows.labels, style)).dtype.kind != "U":
+            _refuse_own_times(order := times, rows)
+    _, first, rounds = np.unique(order, return_index=True, return_inverse=True)
+    return Timetable(rounds, rows.labels[first])
 
 
 def _resampled(times: Numbers, step: str | float) -> Timetable:
     is_dated = times.dtype.kind == "M"
     if is_dated != isinstance(step, str):
-        expected = 'a duration like "30s"' if is_dated else "a number, as the times are"
-        raise ScenarioError(f"format.step must be {expected}.")
-    size = pd.Timedelta(step).value / 1e3 if is_dated else float(step)
-    steps = times.astype(float) / size
+        raise ScenarioError(
+            f'format.step is a duration like "30s" for dates, and a number for numbers, but '
+            f"found {step!r} for times like {shown(times[0])}."
+        )
+    size: Any = np.timedelta64(pd.Timedelta(step), "us") if is_dated else float(step)
+    origin = np.zeros((), times.dtype)
+    steps = (times - origin) / size
     # Readings that aim at the multiples of the step may come a little early.
     are_aimed = (abs(steps - steps.round()) < 0.25).all()
     steps = steps.round() if are_aimed else np.floor(steps + 1e-9)
@@ -213,36 +143,48 @@ def _resampled(times: Numbers, step: str | float) -> Timetable:
         raise ScenarioError(
             f"format.step makes {count:,.0f} rounds. The limit is {_MOST_ROUNDS:,}."
         )
-    starts = (steps.min() + np.arange(count)) * size
-    starts = starts.round().astype(np.int64).astype(times.dtype) if is_dated else starts
+    starts = origin + size * (int(steps.min()) + np.arange(int(count)))
     return Timetable((steps - steps.min()).astype(np.int64), starts)
 
 
-def _evenly(times: Numbers, labels: Numbers, owners: Numbers | None) -> Timetable:
-    _refuse_repeats(times, labels, owners)
+def _evenly(times: Numbers, rows: _Rows) -> Timetable:
     distinct, first, which = np.unique(times, return_index=True, return_inverse=True)
+    _doubt_short_dates(distinct)
+    _refuse_repeats(times, rows)
+    _refuse_own_times(times, rows)
     steps = _steps(np.diff(_ticks(distinct)))
-    keys = keys_to_resample(times, owners, FileFormat())
+    keys = keys_to_resample(times, rows.agents)
     if keys or steps.sum() > _MOST_ROUNDS_PER_TIME * len(distinct):
-        at = np.argmax(uneven if (uneven := _is_uneven(steps)).any() else steps)
-        is_shared = owners is None or 3 * len(distinct) <= 2 * len(times)
+        at = np.lexsort((steps, _is_uneven(steps)))[-1]
+        before, after = map(shown, rows.labels[first[at : at + 2]])
         raise question(
-            f'times are not evenly spaced: "{shown(labels[first[at]])}" to '
-            f'"{shown(labels[first[at + 1]])}" is {steps[at]:,.2f} usual steps.'
-            if is_shared
-            else "the agents do not share their times.",
-            (_resampling(keys) if keys else {}) | (IN_ORDER if is_shared else {}),
+            f'times are not evenly spaced: "{before}" to "{after}" is '
+            f"{steps[at]:,.2f} usual steps.",
+            {_RESAMPLED: keys, **IN_ORDER},
         )
     rounds = np.concatenate([[0], steps.round().cumsum()]).astype(np.int64)
     return Timetable(rounds[which], _filled(distinct, rounds))
 
 
+def _doubt_short_dates(times: Numbers) -> None:
+    """As numbers, 24050623 and 24050700 are 77 steps apart."""
+    pattern = {6: "%y%m%d", 8: "%y%m%d%H", 10: "%y%m%d%H%M"}.get(len(str(times[-1])))
+    may_be = pattern and times.dtype.kind == "i" and len(gaps := np.unique(np.diff(times))) > 1
+    if may_be and pd.to_datetime(times.astype(str), format=pattern, errors="coerce").notna().all():
+        choices = {
+            "they are dates": {"format.dates": pattern},
+            "numbers": {"format.step": int(gaps[0])},
+        }
+        raise question(f"times like {times[0]} may be dates or numbers.", choices)
+
+
 def _is_monthly(times: Numbers) -> bool:
     if times.dtype.kind != "M":
         return False
-    index = pd.DatetimeIndex(times).unique()
-    same_day = index.is_month_end.all() or index.day.nunique() == 1
-    return bool(same_day and (index.year * 12 + index.month).is_unique)
+    times = np.unique(times)
+    months, days = times.astype("datetime64[M]"), times.astype("datetime64[D]")
+    same_day = not np.ptp(days - months) or not np.ptp(days - (months + 1))
+    return bool(same_day and np.diff(months).all())
 
 
 def _ticks(times: Numbers) -> Floats:
@@ -252,7 +194,8 @@ def _ticks(times: Numbers) -> Floats:
 
 
 def _steps(gaps: Floats) -> Floats:
-    return gaps / np.quantile(gaps, 0.25, method="lower") if len(gaps) else gaps
+    """In units of the usual gap, which is a short one, as missing rows make others longer."""
+    return np.asarray(gaps / pd.Series(gaps).quantile(0.25, interpolation="lower"))
 
 
 def _is_uneven(steps: Floats) -> Numbers:
@@ -264,12 +207,10 @@ def _filled(times: Numbers, rounds: Integers) -> Numbers:
     """The times of all rounds, from those of some."""
     ticks = np.interp(np.arange(rounds[-1] + 1), rounds, _ticks(times))
     if _is_monthly(times):
-        first = pd.Timestamp(times[0])
-        day = 31 if pd.DatetimeIndex(times).is_month_end.all() else first.day
-        months = [first + pd.DateOffset(months=round(tick), day=day) for tick in ticks]
-        filled = np.array(months, times.dtype)
+        day = 31 if pd.DatetimeIndex(times).is_month_end.all() else None
+        offsets = (pd.DateOffset(months=round(tick), day=day) for tick in ticks)
+        filled = np.array([pd.Timestamp(times[0]) + offset for offset in offsets], times.dtype)
     else:
-        exact = times.dtype.kind == "f"
-        filled = times[0] + (ticks if exact else ticks.round().astype((times - times[0]).dtype))
+        filled = times[0] + ticks.astype((times - times[0]).dtype)
     filled[rounds] = times
     return filled

@@ -302,15 +302,15 @@ def _names_for(listed: LinkList, agents: Any) -> Numbers:
 
 
 def _without_frame(table: dict[str, Any]) -> dict[str, Any]:
-    from adaptnet.environment.files.grid import CellGrid
-    from adaptnet.environment.files.places import places_in
+    from adaptnet.environment.files.places import read_places
 
     with blame("columns"):
         columns = NetworkColumns.parse(table.pop("columns", {}))
+    with blame("format"):
+        style = FileFormat.parse(table.pop("format", {}))
     with blame("coordinates"):
         if not table.keys().isdisjoint({"links", "file", "agents"}):
             raise ScenarioError("a DataFrame names the agents itself. Give an array here instead.")
-        frame = CellGrid.of_frame(table["coordinates"], FileFormat())
-        places = places_in(frame, columns, bool(table.get("geographic")))
+        places = read_places(table["coordinates"], style, columns, bool(table.get("geographic")))
     found = {"agents": places.labels, "coordinates": places.positions}
     return table | found | {"geographic": places.geographic}
