@@ -143,6 +143,7 @@ def rows(times, start="a,b"):
         (rows([f"2024-11-03 0{h}:00" for h in (0, 1, 1, 2, 3)], "time,a,b"), ["they are local"]),
         (rows([f"1/2/2025 {h}:00 PM" for h in (12, 1, 2, 3, 4)], "time,a,b"), ["month comes"]),
         (rows([f"{h}:00" for h in (22, 23, 0, 1, 2)], "time,a,b"), ["consecutive"]),
+        (rows([0.25, 0.75, 1.25, 1.75, 2.25], "Sekunde,a,b"), ['time is in column "Sekunde"']),
         (rows(["Mo", "Tu", "We", "Th", "Fr"], "Tag,a,b"), ["each column"]),
         (rows(range(5), "t,a,b") + "|Gesamt,12.5,100", ['time is in column "t"', "a total"]),
         (rows(range(5), "t,a,b") + "|5,1", ["cut short"]),
@@ -170,6 +171,51 @@ def test_the_right_answer_gives_the_right_readings(saved, text, meanings):
     log = answered(without_network, {"file": saved(text)}, *meanings)
     assert_equal(log.inputs, TWO)
     assert log.agents is not None or text.startswith("|")
+
+
+def long_rows(start, times):
+    cells = (
+        f"{t},{name},{x}"
+        for t, both in zip(times, TWO, strict=True)
+        for name, x in zip("ab", both, strict=True)
+    )
+    return "|".join([start, *cells])
+
+
+@pytest.mark.parametrize(
+    ("start", "times"),
+    [
+        ("Datum,Stunde", [f"2024-05-06,{hour}" for hour in range(5)]),
+        ("Jahr,Monat,Tag", [f"2024,12,{day}" for day in range(3, 8)]),
+    ],
+)
+def test_a_long_table_offers_the_parts_of_its_time(saved, start, times):
+    keys = {"file": saved(long_rows(f"{start},station,x", times))}
+    assert_equal(answered(without_network, keys, " then ").inputs, TWO)
+
+
+def test_a_year_of_two_digits_needs_its_pattern(saved):
+    keys = {"file": saved(rows([f"98,5,{day}" for day in range(1, 6)], "yy,mm,dd,a,b"))}
+    with pytest.raises(ScenarioError, match=r'found "98-5-1".*format\.dates'):
+        without_network(keys)
+    log = without_network(keys | {"format": {"dates": "%y-%m-%d"}})
+    assert_equal((log.inputs, log.times[0]), (TWO, np.datetime64("1998-05-01")))
+
+
+def test_three_rows_do_not_hide_a_time_among_the_agents(saved):
+    keys = {"file": saved("Sekunde,a,b|0.5,1.5,10|1,2.5,30|1.5,0.5,20")}
+    assert_equal(answered(without_network, keys, '"Sekunde"').inputs, TWO[:3])
+
+
+def test_keys_of_another_layout_are_refused(saved):
+    keys = {"file": saved(rows(range(5), "t,a,b")), "layout": "column-per-agent"}
+    with pytest.raises(ScenarioError, match="columns sets y, which does not fit column-per-agent"):
+        without_network(keys | {"columns": {"y": "b"}})
+
+
+def test_a_row_of_a_frame_can_be_skipped():
+    frame = pd.DataFrame([["°C", "°C"], *TWO], columns=[*"ab"])
+    assert_equal(answered(without_network, {"file": frame}, "units").inputs, TWO)
 
 
 def test_a_row_with_a_slip_is_not_taken_for_units(saved):

@@ -61,6 +61,13 @@ def headings_and_rows(
     return list(map(usual.padded, headings)), rows
 
 
+class _Verdict(NamedTuple):
+    """On whether a line holds headings."""
+
+    surely: bool
+    perhaps: bool
+
+
 class _UsualRow:
     """What a row looks like in this table, judged from lines well below its top."""
 
@@ -173,7 +180,7 @@ class _UsualRow:
             )
         return is_sure
 
-    def _words_stand_out(self, first: Line, rest: list[Line]) -> "_Verdict":
+    def _words_stand_out(self, first: Line, rest: list[Line]) -> _Verdict:
         """Names of agents come again, and headings do not."""
         words = self.names(first)
         texts = [c for c, content in enumerate(self.contents) if content == Content.TEXT]
@@ -183,7 +190,7 @@ class _UsualRow:
         others_repeat = len(texts) == self.width and len(set(below)) < len(below)
         return _Verdict(are_new and is_known, are_new and others_repeat)
 
-    def _numbers_stand_out(self, first: Line, rest: list[Line]) -> "_Verdict":
+    def _numbers_stand_out(self, first: Line, rest: list[Line]) -> _Verdict:
         """Ids are unlike readings. A corner before them may be empty or text."""
         rest, has_corner = rest[:_SAMPLE_LINES], first.cells[0] == ""
         skip = int(has_corner or self.contents[0] == Content.TEXT)
@@ -193,10 +200,10 @@ class _UsualRow:
         names = [as_text(first.cells[column]) for column in columns]
         ids = self._sizes(names)
         seen = self._sizes([line.cells[column] for line in rest for column in columns])
-        are_far = seen.size and (abs(ids - np.median(seen)) > 2 * np.ptp(seen) + 100).all()
+        are_far = bool(seen.size and (abs(ids - np.median(seen)) > 2 * np.ptp(seen) + 100).all())
         are_known = 2 * len(self.agents.intersection(map(fold, names))) > len(names)
         is_indexed = has_corner and are_ids([line.cells[0] for line in rest])
-        count_up = len(ids) > 2 and (np.diff(ids) == 1).all()
+        count_up = len(ids) > 2 and set(np.diff(ids)) == {1}
         lack_fractions = all(map(str.isdigit, names)) and 2 * (seen % 1 > 0).sum() > seen.size
         are_several = self.clues.numbered and len(set(ids)) == len(ids) > 1
         could_name = self.clues.numbered and are_ids(names)
@@ -210,8 +217,3 @@ class _UsualRow:
         marks = self.style.decimal or ".,"
         sizes = np.fmin.reduce([[to_number(cell, mark).real for cell in cells] for mark in marks])
         return np.asarray(sizes[np.isfinite(sizes)])
-
-
-class _Verdict(NamedTuple):
-    surely: object
-    perhaps: object

@@ -68,11 +68,14 @@ class _Ways:
         self.layouts, self.is_stated = layouts, len(layouts) == 1
         self.time = roles.stated_time or roles.short_time
         self.worded = set(roles.headed(AGENT_WORDS)) - roles.sensors
-        names = sorted((roles.text | roles.whole) - taken - set(self.time))
         self.wide = [Way(COLUMNS, (), time) for time in roles.times_of_columns()]
-        named = map(self._named_by, names if roles.keys.agent is None else roles.given["agent"])
-        unnamed = [] if roles.given["agent"] else [*self.wide, Way(ROWS)]
-        self.allowed = [way for way in (*named, *unnamed) if way.layout in layouts]
+        names = roles.given["agent"] or sorted((roles.text | roles.whole) - taken - {*self.time})
+        self.allowed = [
+            way
+            for way in (*map(self._named_by, names), *self.wide, Way(ROWS))
+            if way.layout in layouts
+            and (roles.keys.agent is None or [*way.agent] == roles.given["agent"])
+        ]
 
     def _named_by(self, agent: int) -> Way:
         """With no time beside it, a name that comes once has all its readings in its row."""
@@ -85,10 +88,11 @@ class _Ways:
         return column in self.roles.text or column in self.worded
 
     def by_names(self) -> list[Way]:
-        """Those whose agents agree best with the network's."""
+        """Those whose agents agree best with the network's. Of several columns, the first."""
         scores = {way: self._agreement(way) for way in self.allowed if len(self.roles.agents)}
-        best = max(scores.values(), default=0)
-        return [way for way, score in scores.items() if score == best > 0]
+        top = max(scores.values(), default=0)
+        best = [way for way, score in scores.items() if score == top > 0]
+        return [way for way in best if way == best[0] or not way.agent]
 
     def _agreement(self, way: Way) -> float:
         roles, grid = self.roles, self.grid
@@ -104,12 +108,12 @@ class _Ways:
     def by_count(self) -> list[Way]:
         """Those with a column for each agent, or else with a row for each."""
         wide = [way for way in self.allowed if way.layout == COLUMNS and self.roles.sensors]
-        fits = self._is_bare and len(self.grid) == len(self.roles.agents)
+        fits = self._is_bare and not self.roles.text and len(self.grid) == len(self.roles.agents)
         return wide or [way for way in self.allowed if way == Way(ROWS) and fits]
 
     @cached_property
     def _is_bare(self) -> bool:
-        return not (self.grid.headings or self.time or self.roles.text)
+        return not (self.grid.headings or self.time)
 
     def by_heading(self) -> list[Way]:
         """The one with the most usual heading above its names, if the content bears that out."""
@@ -127,12 +131,16 @@ class _Ways:
         is_keyed = self.roles.keys.agent is not None
         return [way for way in self.allowed if is_keyed or self._is_sensible(way)]
 
+    @cached_property
+    def _is_flat(self) -> bool:
+        """More columns than rows, and nothing else to go by."""
+        return self._is_bare and len(self.grid) < self.grid.width and not len(self.roles.agents)
+
     def _is_sensible(self, way: Way) -> bool:
         roles, grid = self.roles, self.grid
         if not way.agent:
-            is_flat = self._is_bare and len(grid) < grid.width and not len(roles.agents)
             is_unnamed = self.is_stated and not (roles.text or roles.headed([""]))
-            return way.layout == COLUMNS or is_flat or is_unnamed
+            return way.layout == COLUMNS or self._is_flat or is_unnamed
         [agent] = way.agent
         comes_again = roles.is_shared(agent) and not roles.is_constant(agent)
         fits = roles.is_distinct(agent) if way.layout == ROWS else comes_again
@@ -143,7 +151,7 @@ class _Ways:
         """Whole numbers are readings, unless the table makes no plain sense that way."""
         time = self.wide[0].time
         is_irregular = time and (self.roles.is_shared(*time) or self._resampling(self.wide[0]))
-        return bool(self.is_stated or len(self.wide) > 1 or is_irregular)
+        return bool(self.layouts == [ROWS] or self._is_flat or len(self.wide) > 1 or is_irregular)
 
     def _resampling(self, way: Way) -> Keys:
         with suppress(ScenarioError):

@@ -70,7 +70,7 @@ def _are_beside(above: Iterable[object], beside: Iterable[object]) -> bool:
 
 def _is_list(grid: CellGrid) -> bool:
     """A list has two or three columns. A matrix is a square of numbers, perhaps beside names."""
-    beside, could_list = grid.width - len(grid), grid.width in (2, 3)
+    beside, could_list = grid.width - len(grid), grid.width <= 3
     numbers = [column for column in range(grid.width) if grid.is_numeric(column)]
     is_framed = beside == 1 and grid.headings
     is_square = beside in (0, 1) and numbers == list(range(beside, grid.width)) and not is_framed
@@ -111,6 +111,8 @@ def _matrix(grid: CellGrid) -> LinkList:
 
 
 def _links(roles: Roles) -> LinkList:
+    if roles.grid.width < 2:
+        raise ScenarioError("expected a sender and a receiver in each row, but found one column.")
     grid, ends = roles.grid, _ends(roles)
     pairs = grid.names(*ends)
     require_one_spelling(first_mentions(pairs))
@@ -127,13 +129,15 @@ def _links(roles: Roles) -> LinkList:
 
 
 def _ends(roles: Roles) -> list[int]:
-    """The sender's column and the receiver's."""
-    grid = roles.grid
-    sender, receiver = roles.find("sender", _SENDER), roles.find("receiver", _RECEIVER)
-    if not (sender or receiver or roles.headed([""]) == [0]) and grid.width > 1:
+    """The sender's column and the receiver's. A first column without a heading numbers the rows."""
+    found = {"sender": roles.find("sender", _SENDER), "receiver": roles.find("receiver", _RECEIVER)}
+    ends = found["sender"] + found["receiver"]
+    if not ends and roles.grid.headings[:1] != ("",):
         return [0, 1]
-    sender = sender or roles.only("sender", "the sender", roles.free.difference(receiver))
-    return sender + (receiver or roles.only("receiver", "the receiver", roles.free - {*sender}))
+    if len(ends) < 2:
+        key = next(key for key, columns in found.items() if not columns)
+        raise roles.which(f"columns.{key}", f"the {key}", sorted(roles.free.difference(ends)))
+    return ends
 
 
 def _weights(grid: CellGrid, weight: list[int]) -> Floats:

@@ -23,7 +23,7 @@ from adaptnet.environment.files.options import (
     SignalColumns,
 )
 from adaptnet.environment.files.questions import question
-from adaptnet.environment.files.roles import AGENT_WORDS, named_in
+from adaptnet.environment.files.roles import AGENT_WORDS, Roles, named_in
 from adaptnet.environment.files.stored_readings import stored_samples, stored_signals
 from adaptnet.environment.files.time_columns import TIME_WORDS, TimedRoles, naming_keys
 from adaptnet.environment.files.times import times_in
@@ -44,7 +44,7 @@ def read_signals(
     """`source` is a path or a DataFrame. `agents` holds the network's names, or is empty."""
     if holds_arrays(source):
         return stored_signals(source, columns, layout, agents).timed(style)
-    roles = _roles(source, style, columns, agents)
+    roles = TimedRoles(_grid(source, style, columns, agents), columns, agents)
     rounds = _marked_rounds(roles)
     way = chosen_way(roles, layout or (ROWS if rounds else None), rounds)
     if way.layout == LONG:
@@ -62,25 +62,32 @@ def read_samples(
 ) -> SensorLog:
     if holds_arrays(source):
         return stored_samples(source, columns).timed(style)
-    roles = _roles(source, style, columns, agents)
-    grid, target = roles.grid, roles.find("d", _TARGET_WORDS)
-    matches = [_REGRESSOR.fullmatch(fold(heading)) for heading in grid.headings]
-    numbered = sorted((int(found[1] or 0), c) for c, found in enumerate(matches) if found)
-    inputs = roles.given["u"] or [column for _, column in numbered if column in roles.free]
-    way = _timed(roles, chosen_way(roles, LONG, {*inputs, *target}))
-    rest = sorted(roles.numeric.difference(way.agent, way.time, target))
-    target = target or roles.only("d", "the target", set(rest).difference(inputs))
+    grid = _grid(source, style, columns, agents)
+    named = Roles(grid, naming_keys(columns))
+    inputs, target = named.given["u"] or _regressor(named), named.find("d", _TARGET_WORDS)
+    roles = TimedRoles(grid, columns, agents, inputs + target)
+    way = _timed(roles, chosen_way(roles, LONG, set()))
+    rest = sorted(roles.numeric.difference(way.agent, way.time))
+    if not target:
+        raise roles.which("columns.d", "the target", rest)
     if not inputs:
         choice = {"these columns, in this order": {"columns.u": list(map(grid.name, rest))}}
         raise question("cannot tell which columns are the regressor.", choice)
     return _long(grid, way, inputs, target, average=False)
 
 
-def _roles(source: Any, style: FileFormat, columns: DataColumns, agents: Numbers) -> TimedRoles:
+def _regressor(roles: Roles) -> list[int]:
+    """The columns u0, u1 and so on, in that order."""
+    matches = [_REGRESSOR.fullmatch(fold(heading)) for heading in roles.grid.headings]
+    numbered = sorted((int(found[1] or 0), c) for c, found in enumerate(matches) if found)
+    return [column for _, column in numbered if column in roles.free]
+
+
+def _grid(source: Any, style: FileFormat, columns: DataColumns, agents: Numbers) -> CellGrid:
     usual = (*AGENT_WORDS, *TIME_WORDS, *_INPUT_WORDS, *_TARGET_WORDS, "t")
     words = (*usual, *named_in(naming_keys(columns)))
     clues = Clues(words, agents.tolist(), numbered=isinstance(columns, SignalColumns))
-    return TimedRoles(CellGrid.of(source, style, clues), columns, agents)
+    return CellGrid.of(source, style, clues)
 
 
 def _marked_rounds(roles: TimedRoles) -> set[int]:
@@ -144,11 +151,16 @@ def _headings(grid: CellGrid, columns: list[int]) -> Numbers | None:
 
 
 def _timed(roles: TimedRoles, way: Way) -> Way:
-    """A long table needs a time."""
-    if not way.time:
-        others = sorted(roles.free.difference(way.agent))
+    """In a long table, the time must tell each agent's rows apart."""
+    grid, others = roles.grid, sorted(roles.free.difference(way.agent))
+    finer = roles.finer(way.time or tuple(others[:1]), *way.agent)
+    if not way.time or (finer and grid.style.step is None):
+        parts = {
+            " then ".join(map(grid.title, time)): {"columns.time": list(map(grid.name, time))}
+            for time in finer
+        }
         fitting = [column for column in others if roles.is_distinct(column, *way.agent)]
-        raise roles.which("columns.time", "the time", fitting)
+        raise roles.which("columns.time", "the time", fitting, **parts)
     return way
 
 
@@ -171,9 +183,11 @@ def _readings(roles: TimedRoles, way: Way) -> list[int]:
     varying = {c for c in numbers if roles.count(*way.agent, c) > roles.count(*way.agent)}
     fitting = (varying - roles.counters(*way.agent)) or numbers
     worded = [column for column in roles.worded(_INPUT_WORDS) if column in numbers]
+    if worded or len(fitting) == 1:
+        return worded[:1] or sorted(fitting)
     is_wide = roles.is_distinct(*way.time) and not roles.given["agent"]
     wide = {"each column of readings is an agent": {"layout": COLUMNS}} if is_wide else {}
-    return worded[:1] or roles.only("x", "the readings", fitting, **wide)
+    raise roles.which("columns.x", "the readings", sorted(fitting), **wide)
 
 
 def _long(

@@ -1,7 +1,7 @@
 """How a column gets its role, in every kind of table.
 
-A role goes to the column that a key names, or else to one with a usual heading, or else to the only
-one whose content fits. Where several fit, the user is asked.
+A role goes to the column that a key names, or else to one with a usual heading. Otherwise the
+content must leave one choice, or the user is asked.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -53,12 +53,6 @@ class Roles:
     def find(self, key: str, words: Iterable[str]) -> list[int]:
         """The columns that a key names, or else the first with one of these headings, or none."""
         return self.given[key] or self.headed(words)[:1]
-
-    def only(self, key: str, what: str, fitting: Iterable[int], **others: Keys) -> list[int]:
-        """The one column that fits a role."""
-        if len(columns := sorted(fitting)) != 1:
-            raise self.which(f"columns.{key}", what, columns, **others)
-        return columns
 
     def which(self, key: str, what: str, columns: Iterable[int], **others: Keys) -> ScenarioError:
         choices = {self.grid.glimpse(column): {key: self.grid.name(column)} for column in columns}

@@ -1,5 +1,6 @@
 """Which columns of a table of readings are its time, and which others hold no readings."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain, takewhile
 from typing import Any
@@ -30,9 +31,11 @@ def naming_keys(columns: DataColumns) -> dict[str, Any]:
 
 
 class TimedRoles(Roles):
-    def __init__(self, grid: CellGrid, keys: DataColumns, agents: Numbers) -> None:
+    def __init__(
+        self, grid: CellGrid, keys: DataColumns, agents: Numbers, taken: Iterable[int] = ()
+    ) -> None:
         """`agents` holds the network's names, and is empty while they are unknown."""
-        super().__init__(grid, naming_keys(keys))
+        super().__init__(grid, naming_keys(keys), taken)
         self.keys, self.agents = keys, agents
         self._is_time_complete = isinstance(keys.time, tuple)
 
@@ -96,27 +99,32 @@ class TimedRoles(Roles):
         """All that could be the time, if each agent has a column."""
         if self._is_time_complete:
             return [self.stated_time]
-        leads = self.worded(_SHORT_TIME_WORDS) or sorted(self.free & {0} - self.sensors)
-        times = [self.time_beside()]
-        if not self.stated_time and leads and len(self.free) > 1:
-            times = self._led_by(leads[0])
-        return self._finer(times[0]) + times
+        leads = dict.fromkeys([*self.worded(_SHORT_TIME_WORDS), *(self.free & {0} - self.sensors)])
+        if self.stated_time or len(self.free) == 1:
+            times = [self.time_beside()]
+        else:
+            sure: list[Time] = [(lead,) for lead in leads if self._is_time(lead)]
+            times = sure[:1] or [*((lead,) for lead in leads if self._may_be_time(lead)), ()]
+        return [*self.finer(times[0]), *times]
 
-    def _led_by(self, lead: int) -> list[Time]:
+    def _is_time(self, lead: int) -> bool:
         """No heading or date shows the time, so only a column t or the first can be it."""
-        is_short = lead in self.headed(_SHORT_TIME_WORDS)
         is_label = lead in self.labels.union(self.headed([""])) or lead not in self.numeric
+        is_short = lead in self.headed(_SHORT_TIME_WORDS)
         is_spare = self.sensors and (is_short or (lead in self.whole and self.is_distinct(lead)))
-        if (is_label and not self.is_constant(lead)) or is_spare or (is_short and self.rises(lead)):
-            return [(lead,)]
-        is_odd = self.rises(lead) or (lead in self.whole and not self.sensors)
-        is_odd = is_odd and self.shows_patterns and not self.grid.is_frame
-        return [(lead,), ()] if is_odd or (is_short and self.is_distinct(lead)) else [()]
+        is_clock = is_short and self.rises(lead)
+        return bool(is_spare or is_clock or (is_label and not self.is_constant(lead)))
 
-    def _finer(self, time: Time) -> list[Time]:
+    def _may_be_time(self, lead: int) -> bool:
+        is_odd = self.rises(lead) or (lead in self.whole and not self.sensors)
+        return lead in self.headed(_SHORT_TIME_WORDS) or (is_odd and not self.grid.is_frame)
+
+    def finer(self, time: Time, *agent: int) -> list[Time]:
         """A time that repeats, with the fewest of the next whole numbers that tell rows apart."""
-        parts = self.whole - self.sensors
-        after = [*takewhile(parts.__contains__, range(max(time, default=0) + 1, self.grid.width))]
-        longer = ((*time, *after[:count]) for count in range(1, min(len(after), 4) + 1))
-        repeats = time and self.is_shared(*time)
-        return [one for one in longer if repeats and self.is_distinct(*one)][:1]
+        parts = self.whole - self.sensors - set(agent)
+        # The last column is left for the readings.
+        later = (c for c in range(max(time, default=0) + 1, self.grid.width - 1) if c not in agent)
+        after = [*takewhile(parts.__contains__, later)][:4]
+        longer = ((*time, *after[: count + 1]) for count in range(len(after)))
+        repeats = time and after and self.is_shared(*time, *agent)
+        return [one for one in longer if repeats and self.is_distinct(*one, *agent)][:1]

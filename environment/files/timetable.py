@@ -62,12 +62,15 @@ def timetable(labels: Numbers, style: FileFormat, owners: Numbers | None = None)
 
 def _notes(table: Timetable, agents: Integers) -> tuple[str, ...]:
     order = np.argsort(agents, kind="stable")
-    were_sorted = (np.diff(table.rounds[order])[np.diff(agents[order]) == 0] < 0).any()
-    is_skipped = np.bincount(table.rounds) == 0
-    after = shown(table.times[is_skipped.argmax() - 1])
-    gaps = f"Times without a row, read as gaps: {is_skipped.sum():,} (the first after {after})."
-    notes = {"Readings were put in order of time.": were_sorted, gaps: is_skipped.any()}
-    return tuple(filter(notes.get, notes))
+    notes = []
+    if (np.diff(table.rounds[order])[np.diff(agents[order]) == 0] < 0).any():
+        notes.append("Readings were put in order of time.")
+    if len(skipped := np.flatnonzero(np.bincount(table.rounds) == 0)):
+        after = shown(table.times[skipped[0] - 1])
+        notes.append(
+            f"Times without a row, read as gaps: {len(skipped):,} (the first after {after})."
+        )
+    return tuple(notes)
 
 
 def shown(time: Any) -> str:
@@ -104,7 +107,10 @@ def _refuse_repeats(times: Numbers, rows: _Rows) -> None:
     problem = f'the time "{shown(rows.labels[again.argmax()])}" comes more than once'
     if again.any() and rows.owners is not None:
         owner = rows.owners[again.argmax()]
-        raise ScenarioError(f'{problem} for agent "{owner}". Keep one of those rows.')
+        raise ScenarioError(
+            f'{problem} for agent "{owner}". Keep one of those rows. If the time has further '
+            "parts, such as an hour, list them all in columns.time."
+        )
     if again.any():
         raise question(f"{problem}. If that is a slip, delete one of the rows.", IN_ORDER)
 
@@ -157,10 +163,11 @@ def _evenly(times: Numbers, rows: _Rows) -> Timetable:
     if keys or steps.sum() > _MOST_ROUNDS_PER_TIME * len(distinct):
         at = np.lexsort((steps, _is_uneven(steps)))[-1]
         before, after = map(shown, rows.labels[first[at : at + 2]])
+        choices: dict[str, Keys] = {_RESAMPLED: keys}
         raise question(
             f'times are not evenly spaced: "{before}" to "{after}" is '
             f"{steps[at]:,.2f} usual steps.",
-            {_RESAMPLED: keys, **IN_ORDER},
+            choices | IN_ORDER,
         )
     rounds = np.concatenate([[0], steps.round().cumsum()]).astype(np.int64)
     return Timetable(rounds[which], _filled(distinct, rounds))
