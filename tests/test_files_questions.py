@@ -213,6 +213,12 @@ def test_keys_of_another_layout_are_refused(saved):
         without_network(keys | {"columns": {"y": "b"}})
 
 
+def test_rounds_begin_after_the_names_if_only_the_last_is_given(saved):
+    path = saved("height,station,May,June,Mean|7.5,a,1,3,2|8.5,b,4,6,5")
+    log = without_network({"file": path, "columns": {"last": "June"}})
+    assert (log.agents.tolist(), log.inputs.tolist()) == (["a", "b"], [[1, 4], [3, 6]])
+
+
 def test_a_row_of_a_frame_can_be_skipped():
     frame = pd.DataFrame([["°C", "°C"], *TWO], columns=[*"ab"])
     assert_equal(answered(without_network, {"file": frame}, "units").inputs, TWO)

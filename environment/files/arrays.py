@@ -28,8 +28,9 @@ class Variables:
         with parsing(path, kind):
             self.arrays = dict(read(path))
             # SciPy's compiled code trusts a sparse matrix's indices.
-            for array in (one for one in self.arrays.values() if hasattr(one, "check_format")):
-                array.check_format(full_check=True)
+            for array in self.arrays.values():
+                if hasattr(array, "check_format"):
+                    array.check_format(full_check=True)
 
     def shaped(self, fits: Callable[[tuple[int, ...]], bool]) -> list[str]:
         return [name for name, array in self.arrays.items() if fits(np.shape(array))]

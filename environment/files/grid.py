@@ -101,7 +101,9 @@ class CellGrid:
         # A stray delimiter pushes the rest of its row into a column without a heading.
         if not headings[-1]:
             row = int(np.argmax(grid.cells[:, -1] != ""))
-            raise grid.fault(row, f"line {grid.lines[row]} has more cells than there are headings.")
+            raise grid.fault(
+                row, f"line {grid.lines[row]} has more cells than there are headings.", {}
+            )
         return grid
 
     def __len__(self) -> int:
@@ -191,7 +193,9 @@ class CellGrid:
         for odd in np.flatnonzero(~(abs(values) < 1e100) | (only_real & (values.imag != 0))):
             if not is_gap(cells[odd], self.style.missing):
                 row, place = divmod(int(np.argmax(codes == odd)), len(columns))
-                raise self.unexpected(row, columns[place], f"a number like 1{mark}5", True)
+                raise self.unexpected(
+                    row, columns[place], f"a number like 1{mark}5", may_be_gap=True
+                )
         for gap in self.style.missing:
             values[(cells == gap) | (values == gap)] = np.nan
         numbers: Numbers = (values if values.imag.any() else values.real)[codes]
@@ -208,13 +212,17 @@ class CellGrid:
         choices: dict[str, Keys] = {}
         if may_be_gap and content_of(cell) == Content.TEXT and not any(map(str.isdigit, cell)):
             choices["it marks a gap"] = {"format.missing": [*self.style.missing, cell]}
-        return self.fault(row, f'{where}: expected {what}, found "{cell:.40}".', **choices)
+        found = f'"{cell:.40}"' if cell else "nothing"
+        return self.fault(row, f"{where}: expected {what}, found {found}.", choices)
 
-    def fault(self, row: int, problem: str, /, **choices: Keys) -> ScenarioError:
-        """The error for a row, which may be no row of values at all."""
+    def fault(self, row: int, problem: str, choices: dict[str, Keys]) -> ScenarioError:
+        """The error for a row. One at either end may be no row of values at all."""
         if row == 0 and not self.headings:
             choices["this line names the columns"] = {"format.headings": True}
-        return question(problem, choices | _skipping(int(self.lines[row]), self.style))
+        is_units = row == 0 and Content.NUMBER not in map(content_of, self.cells[0])
+        if is_units or row == len(self) - 1 > 0:
+            choices |= _skipping(int(self.lines[row]), self.style)
+        return question(problem, choices)
 
 
 def _skipping(line: int, style: FileFormat) -> dict[str, Keys]:

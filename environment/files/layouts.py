@@ -49,7 +49,7 @@ def chosen_way(roles: TimedRoles, layout: Layout | None, taken: set[int]) -> Way
     sensible = ways.by_names() or ways.by_count() or ways.by_heading() or ways.by_content()
     if len(sensible) != 1:
         raise question(
-            "cannot tell where its agents and its time are (layout, columns.agent, columns.time). "
+            "cannot tell which columns hold its agents and its time (columns.agent, columns.time). "
             "Other columns that hold no readings go in columns.ignore.",
             dict(map(ways.choice, sensible or ways.allowed)),
         )
@@ -57,6 +57,8 @@ def chosen_way(roles: TimedRoles, layout: Layout | None, taken: set[int]) -> Way
 
 
 class _Ways:
+    """The ways that the keys allow. Each `by_` method picks some, or none if it has no clue."""
+
     def __init__(self, roles: TimedRoles, layout: Layout | None, taken: set[int]) -> None:
         self.roles, self.grid = roles, roles.grid
         given = {key for key, columns in roles.given.items() if columns} - {"ignore"}
@@ -89,7 +91,9 @@ class _Ways:
 
     def by_names(self) -> list[Way]:
         """Those whose agents agree best with the network's. Of several columns, the first."""
-        scores = {way: self._agreement(way) for way in self.allowed if len(self.roles.agents)}
+        if not len(self.roles.agents):
+            return []
+        scores = {way: self._agreement(way) for way in self.allowed}
         top = max(scores.values(), default=0)
         best = [way for way, score in scores.items() if score == top > 0]
         return [way for way in best if way == best[0] or not way.agent]
@@ -168,7 +172,8 @@ class _Ways:
             time=" then ".join(map(grid.title, way.time)) or "no column",
         )
         keys = {f"columns.{key}": names for key, names in keys_of(way, self.roles).items()}
-        step = {} if grid.style.step else self._resampling(way)
+        is_settled = grid.style.step or (grid.style.in_order and not way.agent)
+        step = {} if is_settled else self._resampling(way)
         layout = {} if self.is_stated else {"layout": way.layout}
         return meaning, {**layout, **keys, **step}
 

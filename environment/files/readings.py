@@ -1,6 +1,7 @@
 """Tables of signals and of samples."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -45,12 +46,12 @@ def read_signals(
     if holds_arrays(source):
         return stored_signals(source, columns, layout, agents).timed(style)
     roles = TimedRoles(_grid(source, style, columns, agents), columns, agents)
-    rounds = _marked_rounds(roles)
-    way = chosen_way(roles, layout or (ROWS if rounds else None), rounds)
+    dated = _dated_headings(roles)
+    way = chosen_way(roles, layout or (ROWS if dated else None), dated | _span(roles, ()))
     if way.layout == LONG:
         log, keys = _long_signals(roles, way)
     elif way.layout == ROWS:
-        log, keys = _row_per_agent(roles, way, rounds)
+        log, keys = _row_per_agent(roles, way, dated)
     else:
         log, keys = _column_per_agent(roles, way)
     decisions = {"layout": way.layout, "columns": keys_of(way, roles) | keys}
@@ -90,15 +91,18 @@ def _grid(source: Any, style: FileFormat, columns: DataColumns, agents: Numbers)
     return CellGrid.of(source, style, clues)
 
 
-def _marked_rounds(roles: TimedRoles) -> set[int]:
-    """The columns that keys, or dates as most headings, mark as rounds."""
-    grid, first, last = roles.grid, roles.given["first"], roles.given["last"]
-    if first or last:
-        start = first or [column + 1 for column in roles.given["agent"]] or [1]
-        span = range(start[0], (last or [grid.width])[0] + 1)
-        return roles.free.union(first, last).intersection(span)
+def _dated_headings(roles: TimedRoles) -> set[int]:
+    """Where most headings are dates, their columns are rounds."""
+    grid = roles.grid
     dated = {c for c, name in enumerate(grid.headings) if content_of(name) == Content.DATE}
     return (dated & roles.free) - roles.sensors if 2 * len(dated) >= grid.width else set()
+
+
+def _span(roles: TimedRoles, start: Sequence[int]) -> set[int]:
+    """From columns.first, or else from `start`, to columns.last."""
+    first, last = roles.given["first"], roles.given["last"]
+    span = range([*first, *start, roles.grid.width][0], [*last, roles.grid.width][0] + 1)
+    return roles.free.union(first, last).intersection(span)
 
 
 def _column_per_agent(roles: TimedRoles, way: Way) -> _Read:
@@ -112,8 +116,12 @@ def _column_per_agent(roles: TimedRoles, way: Way) -> _Read:
         raise ScenarioError("has no column of readings.")
     others = sorted(set(range(grid.width)).difference(inputs, way.time))
     log = SensorLog(
-        *(grid.numbers(inputs), None, _headings(grid, inputs), _times_of_rows(grid, way)),
-        *(grid.notes, grid.left_out([*way.time, *inputs]), ("each agent's column", "")),
+        grid.numbers(inputs),
+        agents=_headings(grid, inputs),
+        times=_times_of_rows(grid, way),
+        notes=grid.notes,
+        left_out=grid.left_out([*way.time, *inputs]),
+        origins=("each agent's column", ""),
     )
     return log.timed(grid.style), {"ignore": list(map(grid.name, others))}
 
@@ -129,17 +137,23 @@ def _times_of_rows(grid: CellGrid, way: Way) -> Numbers | None:
     return None
 
 
-def _row_per_agent(roles: TimedRoles, way: Way, rounds: set[int]) -> _Read:
+def _row_per_agent(roles: TimedRoles, way: Way, dated: set[int]) -> _Read:
     grid = roles.grid
     numbered = roles.where(lambda c: not grid.headings or re.search(r"\d", grid.headings[c]))
-    if not (inputs := sorted((rounds or numbered).difference(way.agent))):
+    is_keyed = roles.given["first"] or roles.given["last"]
+    rounds = _span(roles, way.agent or [0]) if is_keyed else dated or numbered
+    if not (inputs := sorted(rounds.difference(way.agent))):
         raise ScenarioError(
             "cannot tell which columns are rounds. Set columns.first and columns.last from: "
             f"{some(grid.headings, 24)}."
         )
     log = SensorLog(
-        *(grid.numbers(inputs).T, None, grid.owners(way.agent), _headings(grid, inputs)),
-        *(grid.notes, grid.left_out([*way.agent, *inputs]), ("each agent's row", "")),
+        grid.numbers(inputs).T,
+        agents=grid.owners(way.agent),
+        times=_headings(grid, inputs),
+        notes=grid.notes,
+        left_out=grid.left_out([*way.agent, *inputs]),
+        origins=("each agent's row", ""),
     )
     inside = sorted(set(range(inputs[0], inputs[-1])).difference(inputs, way.agent))
     span = {"first": grid.name(inputs[0]), "last": grid.name(inputs[-1])}
@@ -160,7 +174,7 @@ def _timed(roles: TimedRoles, way: Way) -> Way:
             for time in finer
         }
         fitting = [column for column in others if roles.is_distinct(column, *way.agent)]
-        raise roles.which("columns.time", "the time", fitting, **parts)
+        raise roles.which("columns.time", "the time", fitting, parts)
     return way
 
 
@@ -187,7 +201,7 @@ def _readings(roles: TimedRoles, way: Way) -> list[int]:
         return worded[:1] or sorted(fitting)
     is_wide = roles.is_distinct(*way.time) and not roles.given["agent"]
     wide = {"each column of readings is an agent": {"layout": COLUMNS}} if is_wide else {}
-    raise roles.which("columns.x", "the readings", sorted(fitting), **wide)
+    raise roles.which("columns.x", "the readings", sorted(fitting), wide)
 
 
 def _long(

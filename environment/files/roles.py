@@ -54,9 +54,12 @@ class Roles:
         """The columns that a key names, or else the first with one of these headings, or none."""
         return self.given[key] or self.headed(words)[:1]
 
-    def which(self, key: str, what: str, columns: Iterable[int], **others: Keys) -> ScenarioError:
+    def which(
+        self, key: str, what: str, columns: Iterable[int], others: Mapping[str, Keys] | None = None
+    ) -> ScenarioError:
+        """Ask which of these columns has a role. `others` are further answers."""
         choices = {self.grid.glimpse(column): {key: self.grid.name(column)} for column in columns}
-        return question(f"cannot tell which column holds {what} ({key}).", choices | others)
+        return question(f"cannot tell which column holds {what}.", {**choices, **(others or {})})
 
     def headed(self, words: Iterable[str]) -> list[int]:
         """In the order of the words."""

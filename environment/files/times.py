@@ -38,7 +38,7 @@ def times_in(grid: CellGrid, columns: Sequence[int]) -> Numbers:
     lead, *finer = columns
     times = grid.filled(lead, "a time")
     if len(grid) > 2 and content_of(times[-1]) == Content.TEXT != grid.contents[lead]:
-        raise grid.unexpected(-1, lead, "a time")
+        raise grid.unexpected(len(grid) - 1, lead, "a time")
     clocks = [column for column in finer if grid.contents[column] == Content.CLOCK]
     parts = [column for column in finer if column not in clocks]
     if parts and len(times[0]) <= len("2025"):

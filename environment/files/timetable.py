@@ -163,11 +163,10 @@ def _evenly(times: Numbers, rows: _Rows) -> Timetable:
     if keys or steps.sum() > _MOST_ROUNDS_PER_TIME * len(distinct):
         at = np.lexsort((steps, _is_uneven(steps)))[-1]
         before, after = map(shown, rows.labels[first[at : at + 2]])
-        choices: dict[str, Keys] = {_RESAMPLED: keys}
         raise question(
             f'times are not evenly spaced: "{before}" to "{after}" is '
             f"{steps[at]:,.2f} usual steps.",
-            choices | IN_ORDER,
+            {_RESAMPLED: keys, **IN_ORDER},
         )
     rounds = np.concatenate([[0], steps.round().cumsum()]).astype(np.int64)
     return Timetable(rounds[which], _filled(distinct, rounds))
@@ -178,7 +177,7 @@ def _doubt_short_dates(times: Numbers) -> None:
     pattern = {6: "%y%m%d", 8: "%y%m%d%H", 10: "%y%m%d%H%M"}.get(len(str(times[-1])))
     may_be = pattern and times.dtype.kind == "i" and len(gaps := np.unique(np.diff(times))) > 1
     if may_be and pd.to_datetime(times.astype(str), format=pattern, errors="coerce").notna().all():
-        choices = {
+        choices: dict[str, Keys] = {
             "they are dates": {"format.dates": pattern},
             "numbers": {"format.step": int(gaps[0])},
         }
