@@ -127,6 +127,7 @@ def test_the_scenario_settles_what_the_file_leaves_open(saved):
         ("t,agent,x|0,a,1|0,b,1|0,a,2", '"0" comes more than once for agent "a"'),
         ("t,agent,x|0,a,1|0,b,1|1,a.,2|1,b,2", 'Did you mean "a"'),
         ("t,agent,wind,rain|0,a,1,1|0,b,1,1", "columns.x"),
+        ("station,zone1,2,3|a,7,3,2|b,8,3,2", '"zone1"'),
         ("station,May,June,Mean|a,1,3,2|b,1,3,2", "columns.first"),
     ],
 )

@@ -23,9 +23,10 @@ def _spelling(mark: str, grouping: str) -> re.Pattern[str]:
 
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_KEPT = "0123456789-"  # listed, as `translate` is slow with characters that it does not find
 _TO_PYTHON = {
-    ".": str.maketrans("\u2212i", "-j", f",{_SPACERS}"),
-    ",": str.maketrans("\u2212i,", "-j.", f".{_SPACERS}"),
+    ".": str.maketrans(f"{_KEPT}.\u2212i", f"{_KEPT}.-j", f",{_SPACERS}"),
+    ",": str.maketrans(f"{_KEPT},\u2212i", f"{_KEPT}.-j", f".{_SPACERS}"),
 }
 
 

@@ -26,7 +26,7 @@ IN_ORDER: dict[str, Keys] = {
     "the rows are consecutive rounds, whatever their times": {"format.in_order": True}
 }
 DAYS = ("day", "dd", "dy", "doy", "dayofyear")
-_WORD = re.compile(r"[^\W\d]\D*")
+_WORD = re.compile(r"^[^\W\d]\D*")
 
 
 class UnreadableTimeError(ScenarioError):
@@ -106,8 +106,9 @@ def _compact_dates(texts: list[str]) -> Numbers:
 
 def _numbers(texts: list[str], style: FileFormat) -> Numbers:
     """Also after a word that they all share, as in "week 7"."""
-    word = "".join(_WORD.findall(texts[0].casefold())[:1])
-    numerals = [text.casefold().removeprefix(word) for text in texts]
+    words = {"".join(_WORD.findall(text.casefold())) for text in texts}
+    shared = min(words)
+    numerals = [text.casefold().removeprefix(shared) for text in texts]
     mark = style.decimal or decimal_mark(numerals, "")
     values = np.array([to_number(text, mark).real for text in numerals])
     _require(texts, (abs(values) < 1e100).tolist(), "a number or a date with its year")

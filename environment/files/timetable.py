@@ -201,7 +201,7 @@ def _ticks(times: Numbers) -> Floats:
 
 def _steps(gaps: Floats) -> Floats:
     """In units of the usual gap, which is a short one, as missing rows make others longer."""
-    return np.asarray(gaps / pd.Series(gaps).quantile(0.25, interpolation="lower"))
+    return gaps / np.quantile(gaps, 0.25, method="lower") if len(gaps) else gaps
 
 
 def _is_uneven(steps: Floats) -> Numbers:
