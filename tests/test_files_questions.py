@@ -125,8 +125,11 @@ def rows(times, start="a,b"):
 @pytest.mark.parametrize(
     ("text", "meanings"),
     [
-        (rows([0, 1003, 1998, 3100, 4001], "millis,a,b"), ["it is the time", "step"]),
-        (rows([f"2024,12,{day}" for day in range(3, 8)], ""), ["goes on to the day"]),
+        (rows([0, 1003, 1998, 3100, 4001], "millis,a,b"), ['time is in column "millis"']),
+        (
+            rows([f"2024,12,{day}" for day in range(3, 8)], ""),
+            ["column 1 then column 2 then column 3"],
+        ),
         (rows([f"2024,{day}" for day in range(1, 6)], "year,doy,a,b"), []),
         (
             rows(
@@ -140,21 +143,22 @@ def rows(times, start="a,b"):
         (rows([f"2024-11-03 0{h}:00" for h in (0, 1, 1, 2, 3)], "time,a,b"), ["they are local"]),
         (rows([f"1/2/2025 {h}:00 PM" for h in (12, 1, 2, 3, 4)], "time,a,b"), ["month comes"]),
         (rows([f"{h}:00" for h in (22, 23, 0, 1, 2)], "time,a,b"), ["consecutive"]),
+        (rows([0.25, 0.75, 1.25, 1.75, 2.25], "Sekunde,a,b"), ['time is in column "Sekunde"']),
         (rows(["Mo", "Tu", "We", "Th", "Fr"], "Tag,a,b"), ["each column"]),
-        (rows(range(5), "t,a,b") + "|Gesamt,12.5,100", ["it is the time", "ends before"]),
+        (rows(range(5), "t,a,b") + "|Gesamt,12.5,100", ['time is in column "t"', "a total"]),
         (rows(range(5), "t,a,b") + "|5,1", ["cut short"]),
-        (rows([f"2024-05-0{n},{n % 2}" for n in range(1, 6)], "date,code,a,b"), []),
+        (rows([f"2024-05-0{n},{n % 2}" for n in range(1, 6)], "date,code,a,b"), ["each column"]),
         (rows(range(5), "Site,Shed,|Height,12,|t,a,b"), []),
         (
             rows(
                 ["2024-05-06,22", "2024-05-06,23", *(f"2024-05-07,{h}" for h in range(3))],
                 "Datum,Stunde,a,b",
             ),
-            ["the hour"],
+            ['"Datum" then column "Stunde"'],
         ),
         (
             rows([24050622, 24050623, 24050700, 24050701, 24050702], "n,a,b"),
-            ["it is the time", "are dates"],
+            ['time is in column "n"', "are dates"],
         ),
         (rows([f"2024-05-0{n},10384,52.5" for n in range(1, 6)], "date,WMO,lat,a,b"), []),
         (rows([f"2024-05-06 0{h}:00" for h in range(5)], "time a b").replace(",", " "), []),
@@ -167,6 +171,57 @@ def test_the_right_answer_gives_the_right_readings(saved, text, meanings):
     log = answered(without_network, {"file": saved(text)}, *meanings)
     assert_equal(log.inputs, TWO)
     assert log.agents is not None or text.startswith("|")
+
+
+def long_rows(start, times):
+    cells = (
+        f"{t},{name},{x}"
+        for t, both in zip(times, TWO, strict=True)
+        for name, x in zip("ab", both, strict=True)
+    )
+    return "|".join([start, *cells])
+
+
+@pytest.mark.parametrize(
+    ("start", "times"),
+    [
+        ("Datum,Stunde", [f"2024-05-06,{hour}" for hour in range(5)]),
+        ("Jahr,Monat,Tag", [f"2024,12,{day}" for day in range(3, 8)]),
+    ],
+)
+def test_a_long_table_offers_the_parts_of_its_time(saved, start, times):
+    keys = {"file": saved(long_rows(f"{start},station,x", times))}
+    assert_equal(answered(without_network, keys, " then ").inputs, TWO)
+
+
+def test_a_year_of_two_digits_needs_its_pattern(saved):
+    keys = {"file": saved(rows([f"98,5,{day}" for day in range(1, 6)], "yy,mm,dd,a,b"))}
+    with pytest.raises(ScenarioError, match=r'found "98-5-1".*format\.dates'):
+        without_network(keys)
+    log = without_network(keys | {"format": {"dates": "%y-%m-%d"}})
+    assert_equal((log.inputs, log.times[0]), (TWO, np.datetime64("1998-05-01")))
+
+
+def test_three_rows_do_not_hide_a_time_among_the_agents(saved):
+    keys = {"file": saved("Sekunde,a,b|0.5,1.5,10|1,2.5,30|1.5,0.5,20")}
+    assert_equal(answered(without_network, keys, '"Sekunde"').inputs, TWO[:3])
+
+
+def test_keys_of_another_layout_are_refused(saved):
+    keys = {"file": saved(rows(range(5), "t,a,b")), "layout": "column-per-agent"}
+    with pytest.raises(ScenarioError, match="columns sets y, which does not fit column-per-agent"):
+        without_network(keys | {"columns": {"y": "b"}})
+
+
+def test_rounds_begin_after_the_names_if_only_the_last_is_given(saved):
+    path = saved("height,station,May,June,Mean|7.5,a,1,3,2|8.5,b,4,6,5")
+    log = without_network({"file": path, "columns": {"last": "June"}})
+    assert (log.agents.tolist(), log.inputs.tolist()) == (["a", "b"], [[1, 4], [3, 6]])
+
+
+def test_a_row_of_a_frame_can_be_skipped():
+    frame = pd.DataFrame([["°C", "°C"], *TWO], columns=[*"ab"])
+    assert_equal(answered(without_network, {"file": frame}, "units").inputs, TWO)
 
 
 def test_a_row_with_a_slip_is_not_taken_for_units(saved):
@@ -266,7 +321,7 @@ def test_a_data_set_asks_about_text_and_leaves_out_the_numbers_of_rows(saved):
     assert (headless.dim, headless.task.train.d.sum()) == (3, -1)
 
 
-@pytest.mark.parametrize(("stray", "meanings"), [("x", []), (7, ["ends before"])])
+@pytest.mark.parametrize(("stray", "meanings"), [("x", []), (7, ["is no row"])])
 def test_a_workbook_with_a_stray_cell_in_its_last_corner(tmp_path, stray, meanings):
     book = openpyxl.Workbook()
     for row in [["t", "a", "b"], *([t, *both] for t, both in enumerate(TWO))]:
