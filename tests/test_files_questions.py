@@ -207,6 +207,27 @@ def test_three_rows_do_not_hide_a_time_among_the_agents(saved):
     assert_equal(answered(without_network, keys, '"Sekunde"').inputs, TWO[:3])
 
 
+def test_a_bare_long_table_is_not_wide_for_having_a_column_per_agent(saved):
+    values = np.arange(9).reshape(3, 3) + 0.5
+    lines = (f"{t},{71 + k},{values[t, k]}" for t in (2, 0, 1) for k in range(3))
+    keys, names = {"file": saved("|".join(lines))}, np.array([71, 72, 73])
+    assert not list(outcomes(keys, names, 0))
+    assert any(np.array_equal(log.inputs, values) for log in outcomes(keys, names, 2))
+
+
+def test_ids_are_headings_beside_a_worded_one(saved):
+    path = saved("1,2,flag|" + "|".join(f"{a},{b}.5,ok" for a, b in TWO))
+    (log,) = outcomes({"file": path}, np.array([1, 2]), 0)
+    assert_equal(log.inputs, np.add(TWO, [0, 0.5]))
+
+
+def test_a_round_that_all_agents_lack_is_not_dropped(saved):
+    keys = {"file": saved("a,1.5,,2.5|b,3.5,,4.5"), "columns": {"agent": 1}}
+    assert_equal(without_network(keys).inputs, [[1.5, 3.5], [nan, nan], [2.5, 4.5]])
+    with pytest.raises(ScenarioError, match="line 3 is empty"):
+        without_network({"file": saved('a|1.5|""|2.5')})
+
+
 def test_keys_of_another_layout_are_refused(saved):
     keys = {"file": saved(rows(range(5), "t,a,b")), "layout": "column-per-agent"}
     with pytest.raises(ScenarioError, match="columns sets y, which does not fit column-per-agent"):

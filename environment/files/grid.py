@@ -66,7 +66,7 @@ class CellGrid:
     def _read(cls, path: Path, style: FileFormat, clues: Clues) -> Self:
         lines, delimiter = read_lines(path, style)
         lines = [line for line in lines if line.number not in style.skip_lines]
-        empty = tuple(line.number for line in lines if len(line.cells) > 1 and not line.filled)
+        blank = [line for line in lines if not line.filled]
         lines = [line for line in lines if line.filled]
         if all(line.remark for line in lines):
             raise ScenarioError(f"{path.name} holds no table.")
@@ -75,6 +75,10 @@ class CellGrid:
         skipped = np.setdiff1d([line.number for line in lines if not line.remark], numbers, True)
         note = f"Skipped in {path.name} as titles, units or closing lines: line {some(skipped)}."
         cells = _laid_out(headings + rows, delimiter, style)
+        used = np.flatnonzero((cells != "").any(axis=0))
+        # Without headings, an empty column among the others may be a round or an agent.
+        cells = cells[:, used if headings else slice(used[0], used[-1] + 1)]
+        empty = tuple(line.number for line in blank if len(line.cells) >= min(cells.shape[1], 2))
         grid = cls(cells, numbers, style, (), delimiter, empty, (note,) * bool(skipped.size))
         return grid.with_headings() if headings else grid
 
@@ -231,7 +235,7 @@ def _skipping(line: int, style: FileFormat) -> dict[str, Keys]:
 
 
 def _laid_out(lines: list[Line], delimiter: str, style: FileFormat) -> Numbers:
-    """Lines as one array, without the columns that are empty throughout."""
+    """Lines as one array."""
     widths = [len(line.cells) for line in lines]
     usual = Counter(widths).most_common(1)[0][0]
     widest = max(usual, widths[0])
@@ -245,5 +249,4 @@ def _laid_out(lines: list[Line], delimiter: str, style: FileFormat) -> Numbers:
         raise ScenarioError(f"line {lines[0].number} has {widest:,} cells, but most have {usual}.")
     padding = [""] * widest
     rows = ((line.cells + padding)[:widest] for line in lines)
-    cells = np.fromiter(chain.from_iterable(rows), object, len(lines) * widest).reshape(-1, widest)
-    return cells[:, (cells != "").any(axis=0)]
+    return np.fromiter(chain.from_iterable(rows), object, len(lines) * widest).reshape(-1, widest)

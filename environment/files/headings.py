@@ -194,9 +194,7 @@ class _UsualRow:
         """Ids are unlike readings. A corner before them may be empty or text."""
         rest, has_corner = rest[:_SAMPLE_LINES], first.cells[0] == ""
         skip = int(has_corner or self.contents[0] == Content.TEXT)
-        columns = [
-            c for c in range(skip, self.width) if first.cells[c] != "" or self.contents[c] in VALUES
-        ]
+        columns = [c for c in range(skip, self.width) if self.contents[c] in VALUES]
         names = [as_text(first.cells[column]) for column in columns]
         ids = self._sizes(names)
         seen = self._sizes([line.cells[column] for line in rest for column in columns])

@@ -100,9 +100,15 @@ class _Ways:
 
     def _agreement(self, way: Way) -> float:
         roles, grid = self.roles, self.grid
+        if way.layout == COLUMNS and not grid.headings:
+            return bool(roles.sensors)
         names = [name for c, name in enumerate(grid.headings) if c or c in roles.sensors]
         if way.layout != COLUMNS:
-            usable = (c for c in way.agent if self._is_name(c) or roles.is_distinct(c))
+            usable = (
+                c
+                for c in way.agent
+                if self._is_name(c) or roles.is_distinct(c) or not grid.headings
+            )
             names = [name for column in usable for name in np.unique(grid.texts(column))]
         known = match(np.array(names, str), roles.agents) >= 0
         share = float(known.sum() / (len(roles.agents) + (~known).sum()))
