@@ -172,7 +172,8 @@ class Simulation:
         self._follow(self._agenda.whole(self._run.setup.plan.rounds))
         saved = SavedScenario.of(self.scenario.model_copy(update={"rounds": self.round}))
         setup = self._run.setup
-        return Result(dataset_of(self._run, saved.text), saved, setup, setup.stamps)
+        data = dataset_of(self._run, saved.text).copy(deep=True)  # or edits would reach the run
+        return Result(data, saved, setup, setup.stamps)
 
     def _follow(self, setup: Setup, anew: bool = False) -> None:
         if anew or setup is not self._run.setup:

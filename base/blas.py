@@ -3,6 +3,7 @@
 These gain little from more, and on a busy machine their threads spin for ten times as long.
 """
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,10 +14,11 @@ from threadpoolctl import ThreadpoolController
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    with _libraries().limit(limits=1):
+    with _libraries("scipy.linalg" in sys.modules).limit(limits=1):
         yield
 
 
 @cache
-def _libraries() -> ThreadpoolController:
+def _libraries(has_scipy: bool) -> ThreadpoolController:
+    """SciPy brings a BLAS of its own, so they are sought again once it has loaded."""
     return ThreadpoolController().select(user_api="blas")

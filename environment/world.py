@@ -116,7 +116,7 @@ class World:
         return array
 
     def allow_link_faults(self) -> None:
-        """Without them, a link that is up is also sent on and open, so one array says all three."""
+        """Until this replaces `conditions`, its `sent` and `open` are the very array of `up`."""
         if not self.has_link_faults:
             up, self.has_link_faults = self.conditions.up, True
             self.conditions = self.conditions._replace(sent=up.copy(), open=up.copy())

@@ -53,11 +53,13 @@ Matrices: TypeAlias = Annotated[NDArray[np.float64], Layout(3)]
 Indices: TypeAlias = Annotated[NDArray[np.int64], Layout(1, integer=True)]
 IndexMatrix: TypeAlias = Annotated[NDArray[np.int64], Layout(2, integer=True)]
 
-# A kernel with one of these as its first parameter may be run on one block of it at a time, on any
-# thread. Pass k writes only row k or agent k's links, and of what such kernels write, it reads...
-Each: TypeAlias = Annotated[range, "each"]  # only those
-Gathering: TypeAlias = Annotated[range, "gathering"]  # any rows
-Whole: TypeAlias = Annotated[range, "whole"]  # this one is never cut
+# As a kernel's first parameter, these let it run on one block of the range at a time, on any
+# thread. Pass k must write only row k or agent k's links. In an `Each`, it also reads no other row
+# that the steps around it write. A `Gathering` may, so it waits for all blocks of the steps
+# before it, and an `Each` that follows must leave those rows alone.
+Each: TypeAlias = Annotated[range, "each"]
+Gathering: TypeAlias = Annotated[range, "gathering"]
+Whole: TypeAlias = Annotated[range, "whole"]  # never cut
 RANGES = ("each", "gathering", "whole")
 
 # A parameter `now: Round = NOW` receives the current round.
@@ -129,6 +131,7 @@ def few(count: int) -> range:
 
 
 def address_of(row: Row, first: int = 0) -> int:
+    """Of its entry `first`, for `row_at`."""
     raise NotImplementedError
 
 

@@ -87,13 +87,12 @@ class Compiled:
             self._prepare(start)
             end = min(stop, self._stretch.stop)
             self._counts[0] = end - start
-            _at_once([partial(self._drive, share) for share in self._shares], start, pool)
+            self(start, pool)
             start = end
 
-    def __call__(self, now: int) -> None:
+    def __call__(self, now: int, pool: Executor | None = None) -> None:
         self._prepare(now)
-        for share in self._shares:
-            self._drive(share, now)
+        _at_once(self._drive, self._shares, now, pool)
 
     def entry(self, now: int) -> tuple[int, int, int]:
         """With one thread: the address and arguments that run a round, and until when."""
@@ -122,17 +121,19 @@ class Divided:
     @np.errstate(all="ignore")  # a diverged trial holds infinities
     def __call__(self, now: int, pool: Executor | None = None) -> None:
         if any(schedule.includes(now) for schedule in self._schedules):
-            _at_once(self._shares, now, pool)
+            _at_once(Compiled.__call__, self._shares, now, pool)
             for total, part in self._sums:
                 total += part
                 part[...] = 0
 
 
-def _at_once(shares: Sequence[Callable[[int], None]], now: int, pool: Executor | None) -> None:
-    others = [pool.submit(share, now) for share in shares[1:]] if pool else []
+def _at_once(
+    run: Callable[[Any, int], None], shares: Sequence[Any], now: int, pool: Executor | None
+) -> None:
+    others = [pool.submit(run, share, now) for share in shares[1:]] if pool else []
     try:
         for share in shares[: len(shares) - len(others)]:
-            share(now)
+            run(share, now)
     finally:  # even an interrupted call must not return while a thread still writes to the arrays
         for other in others:
             other.result()
@@ -145,7 +146,7 @@ class Attempt(Compiled):
         super().__init__(shortcut.steps, 1, width, 1)
         self.gave_up, self._finish = shortcut.gave_up, shortcut.finish
 
-    def __call__(self, now: int) -> None:
+    def __call__(self, now: int, pool: Executor | None = None) -> None:
         super().__call__(now)
         self.finish(now)
 
@@ -195,7 +196,12 @@ class Program:
             case _ if self._relay:
                 self._relay.run(start, stop)
             case parts:
-                calls = [partial(p, pool=pool) if isinstance(p, Divided) else p for p in parts]
+                # A part of a small network's round is over before a thread has woken.
+                pool = pool if any(isinstance(part, Divided) for part in parts) else None
+                calls = [
+                    partial(part, pool=pool) if isinstance(part, Compiled | Divided) else part
+                    for part in parts
+                ]
                 for now in range(start, stop):
                     for part in calls:
                         part(now)
@@ -220,7 +226,7 @@ def _compiled(
     # Tiles never wait for each other, so they are better unless they leave half the threads idle.
     dividing = threads if threads >= 2 * tiles else 1
     for count, group in groupby(stages(steps), lambda stage: stage.worthwhile_threads(dividing)):
-        if count > 1:
+        if count > tiles:
             yield from (Divided(stage, tiles, width, count) for stage in group)
         else:
             yield Compiled([s for stage in group for s in stage.in_blocks()], tiles, width, threads)

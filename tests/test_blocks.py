@@ -11,6 +11,7 @@ from adaptnet.kernels.lanes import NOW, Each, Gathering, Round, Row, ScratchRow,
 from adaptnet.kernels.program import Program
 from adaptnet.kernels.step import Schedule, kernel
 from adaptnet.kernels.trials import Trials
+from adaptnet.kernels.vectors import fill
 from adaptnet.testing import assert_same_run
 
 ROWS = range(11)
@@ -76,6 +77,15 @@ def test_a_stage_ends_where_rows_are_gathered_or_others_begin():
     x = Trials(1).zeros(len(ROWS))
     steps = [count_up(ROWS, x), mirror(ROWS, x, x), count_up(ROWS, x), count_up(ROWS[1:], x)]
     assert [len(stage.steps) for stage in stages(steps)] == [1, 2, 1]
+
+
+def test_what_is_not_divided_still_has_its_tiles_on_threads(small_blocks):
+    trials, submitted = Trials(2), []
+    x = trials.zeros(len(ROWS))
+    with small_blocks(), ThreadPoolExecutor(4) as pool:
+        submit, pool.submit = pool.submit, lambda *task: submitted.append(task) or submit(*task)
+        Program([count_up(ROWS, x), fill(x, 1.0)], trials.tiles, trials.width, 4).run(0, 1, pool)
+    assert len(submitted) == 3 + 1 and (x == 1).all()
 
 
 def large(agents, trials):

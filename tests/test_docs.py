@@ -72,7 +72,7 @@ def test_links_lead_somewhere(name):
 
 
 def test_the_reference_is_current():
-    page = runpy.run_path(ROOT / "docs/reference.py")["page"]
+    page = runpy.run_path(str(ROOT / "docs/reference.py"))["page"]
     assert page() == PAGES["scenario"].read_text(encoding="utf-8"), "run docs/reference.py"
 
 

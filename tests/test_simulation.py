@@ -63,6 +63,21 @@ def test_results_along_the_way_do_not_change_afterwards(tmp_path):
         simulation.step()
 
 
+def test_editing_a_result_leaves_the_run_alone():
+    scenario = {
+        "rounds": 20,
+        "network": {"generator": "ring", "agents": 5},
+        "algorithms": [{"step_size": 0.02, "policy": "neighbor-centered"}],
+    }
+    with adaptnet.Simulation(scenario) as simulation:
+        simulation.step(10)
+        early = simulation.result().data
+        for name in ("agent_msd", "weight_history", "w", "scored"):
+            early[name].values[...] = -7
+        simulation.step(10)
+        assert simulation.result().data.equals(adaptnet.run(scenario).data)
+
+
 def test_recorded_data_end():
     data = {"kind": "samples", "u": np.ones((5, 2, 1)), "d": np.ones((5, 2))}
     with adaptnet.Simulation(

@@ -43,6 +43,7 @@ from adaptnet.kernels.tracing.binding import Mail
 from adaptnet.kernels.vectors import copy_rows, largest_size
 
 TOO_LARGE = 1e100
+_COUNTS = 5  # of messages, by their fate
 
 
 class Reach(NamedTuple):
@@ -63,6 +64,12 @@ class Post(NamedTuple):
     flag: int  # the column of `sampled`, or -1
     silent: int  # the same for `silent`
     censored: bool
+
+
+class Screening(NamedTuple):
+    is_steady: bool  # only an unsound message can change which links bring one
+    unsound: Row  # how many there are in this round
+    was_sound: Row  # whether there was none when links were last checked
 
 
 class Mailbox:
@@ -122,13 +129,12 @@ class Mailbox:
         steps += [*forging, *world.corrupt(rows, self.source, vectors, self._number)]
         has_faults = world.has_link_faults or world.longest_delay > 0
         is_steady = not has_faults and max(post.flag, post.silent) < 0
-        unsound, counts, last = (site.trials.zeros(size) for size in (1, 5, 6))
+        zeros = site.trials.zeros
+        screening, counts = Screening(is_steady, zeros(1), zeros(1)), zeros(_COUNTS)
         steps += [
-            screen(range(rows.shape[1]), rows, variances, sound, unsound),
-            check_links(
-                site.each_agent, post, world.conditions, sound, is_steady, unsound, last, counts
-            ),
-            count_traffic(is_steady, unsound, counts, last, tally),
+            screen(range(rows.shape[1]), rows, variances, sound, screening.unsound),
+            check_links(site.each_agent, post, world.conditions, sound, screening, counts),
+            count_traffic(screening, counts, zeros(_COUNTS), tally),
         ]
         if world.longest_delay:
             links, owners = world.delayed, site.links.numbers[world.delayed]
@@ -171,9 +177,10 @@ def screen(each: Each, rows: Block, variances: Indices, sound: Row, unsound: Sum
 
 
 @inline
-def _needs_checking(is_steady: bool, unsound: Row, last: Row) -> bool:
+def _needs_checking(screening: Screening) -> bool:
     """On steady links, a round in which all messages are sound goes as the last such round did."""
-    return anywhere((unsound[0] > 0) | (last[0] == 0) | (not is_steady))
+    is_usual = (screening.unsound[0] == 0) & (screening.was_sound[0] > 0)
+    return anywhere(~(is_usual & screening.is_steady))
 
 
 @kernel
@@ -182,12 +189,10 @@ def check_links(
     post: Post,
     conditions: Conditions,
     sound: Row,
-    is_steady: bool,
-    unsound: Row,
-    last: Row,
+    screening: Screening,
     counts: Sums,
 ) -> None:
-    if not _needs_checking(is_steady, unsound, last):
+    if not _needs_checking(screening):
         return
     sent = fresh = arrived = delivered = combined = 0.0
     for k in agents:
@@ -212,17 +217,18 @@ def check_links(
             sent += counted
             arrived += counted * is_open
             delivered += counted * valid
-    put(counts, 0, 5, pack(counts, 0, 5) + joined(sent, fresh, arrived, delivered, combined))
+    found = joined(sent, fresh, arrived, delivered, combined)
+    put(counts, 0, _COUNTS, pack(counts, 0, _COUNTS) + found)
 
 
 @kernel
-def count_traffic(is_steady: bool, unsound: Row, counts: Row, last: Row, tally: Row) -> None:
-    """`last` holds whether all was sound when links were last checked, and the five counts."""
-    if _needs_checking(is_steady, unsound, last):
-        last[0], unsound[0] = unsound[0] == 0, 0.0
-        for n in range(5):
-            last[1 + n], counts[n] = counts[n], 0.0
-    sent, fresh, arrived, delivered, combined = last[1], last[2], last[3], last[4], last[5]
+def count_traffic(screening: Screening, counts: Row, last: Row, tally: Row) -> None:
+    """`last` keeps the counts of the last round whose links were checked."""
+    if _needs_checking(screening):
+        screening.was_sound[0], screening.unsound[0] = screening.unsound[0] == 0, 0.0
+        for n in range(_COUNTS):
+            last[n], counts[n] = counts[n], 0.0
+    sent, fresh, arrived, delivered, combined = last[0], last[1], last[2], last[3], last[4]
     tally[SENT] += sent
     tally[SENT_FRESH] += fresh
     tally[DELIVERED] += delivered

@@ -123,7 +123,7 @@ class Observer:
         per_agent = site.state(f"{learner.name}/scores", site.agents, PER_AGENT)
         self._diverged_at = site.trials.full(np.inf, 1)
         self._per_trial = site.trials.zeros(cadence.window, len(PER_TRIAL))
-        beyond_limits = site.trials.zeros(1)
+        times_beyond = site.trials.zeros(1)
 
         self.steps = [
             score(
@@ -138,7 +138,7 @@ class Observer:
                 world.limits,
                 per_agent,
                 learner.tally,
-                beyond_limits,
+                times_beyond,
             )
         ]
         self._weights = self._cuts = self._predictions = None
@@ -160,7 +160,7 @@ class Observer:
             self._predictions = self._record(learner.scored_prediction, per_round=True)
         self.steps.append(
             keep_per_trial(
-                learner.tally, PER_TRIAL, self._per_trial, beyond_limits, self._diverged_at
+                learner.tally, PER_TRIAL, self._per_trial, times_beyond, self._diverged_at
             )
         )
         self._totals = self._record(learner.tally, per_round=True, reset=True)
@@ -206,7 +206,7 @@ def score(
     limits: Row,
     per_agent: Block,
     tally: Sums,
-    beyond_limits: Sums,
+    times_beyond: Sums,
 ) -> None:
     # Nothing else can point at these, so they stay in registers.
     totals, diverged = local_row(TALLIES), False
@@ -232,7 +232,7 @@ def score(
         totals[RUNNING] += conditions.running[k]
     for column in (DEVIATION, ERROR, SCORED, TARGETS, SAMPLED, EXCESS, RUNNING):
         tally[column] += totals[column]
-    beyond_limits[0] += diverged
+    times_beyond[0] += diverged
 
 
 @kernel
@@ -240,11 +240,11 @@ def keep_per_trial(
     tally: Row,
     positions: Indices,
     ring: Block,
-    beyond_limits: Row,
+    times_beyond: Row,
     diverged_at: Row,
     now: Round = NOW,
 ) -> None:
-    diverged_at[0] = where(beyond_limits[0] > 0, minimum(diverged_at[0], now), diverged_at[0])
+    diverged_at[0] = where(times_beyond[0] > 0, minimum(diverged_at[0], now), diverged_at[0])
     slot = ring[now % len(ring)]
     for j in range(len(positions)):
         slot[j] = tally[positions[j]]

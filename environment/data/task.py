@@ -76,9 +76,10 @@ class Task:
 
         An estimate that is not finite has an infinite loss and RMSE, and an accuracy of NaN.
         """
-        rows, (train, _) = w.reshape(-1, w.shape[-1]), self._scored
-        size = max(_ESTIMATES_AT_ONCE, _MARGINS_AT_ONCE // len(train.d))
+        rows = w.reshape(-1, w.shape[-1])
         with one_thread():
+            train, _ = self._scored
+            size = max(_ESTIMATES_AT_ONCE, _MARGINS_AT_ONCE // len(train.d))
             blocks = np.array_split(rows, -(-len(rows) // size))
             found = list((pool.map if pool else map)(self._scores, blocks))
         scores = {name: np.concatenate([block[name] for block in found]) for name in found[0]}

@@ -148,10 +148,12 @@ def _of_all_agents(logs: list[Log], plan: Plan) -> Floats:
 
 
 def _joined(stretches: list[Numbers]) -> Numbers:
-    """It empties the list as it goes, so that a long history is never held twice."""
-    end = sum(map(len, stretches))
-    whole = np.empty((end, *stretches[0].shape[1:]), np.result_type(*{s.dtype for s in stretches}))
-    while stretches:
-        stretch = stretches.pop()
-        whole[end - len(stretch) : end], end = stretch, end - len(stretch)
+    """Each stretch becomes a view of the whole in turn, so a long history is never held twice."""
+    ends = np.cumsum([len(stretch) for stretch in stretches]).tolist()
+    dtype = np.result_type(*{stretch.dtype for stretch in stretches})
+    whole = np.empty((ends[-1], *stretches[0].shape[1:]), dtype)
+    for number, end in enumerate(ends):
+        part = whole[end - len(stretches[number]) : end]
+        part[...] = stretches[number]
+        stretches[number] = part
     return whole
