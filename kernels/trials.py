@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-_CACHE_LINE = 8  # in numbers
+_CACHE_LINE, _GAP = 8, 128  # in numbers
+_MOST_AT_ONCE = 256  # with more tiles, threads are seldom at adjacent ones
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,9 @@ class Trials:
 
 
 def aligned_zeros(tiles: int, *shape: int) -> Floats:
-    """Tiles share no cache line, so threads do not contend."""
+    """Tiles lie well apart, or a core would fetch ahead into what another is writing."""
     size = math.prod(shape)
-    stride = size + -size % _CACHE_LINE
+    stride = size + -size % _CACHE_LINE + _GAP * (tiles <= _MOST_AT_ONCE)
     memory = np.zeros(tiles * stride + _CACHE_LINE)
     skip = -memory.ctypes.data // 8 % _CACHE_LINE
     rows = memory[skip : skip + tiles * stride].reshape(tiles, stride)

@@ -70,20 +70,13 @@ class Record:
         }
         if len(frames):
             spans = np.diff(frames, prepend=self._last_frame)
-            new |= agent_means(_of_all_agents(logs, plan), spans, trials)
-        per_link = [name for name in _PER_LINK if getattr(logs[0], name) is not None]
-        new |= {name: np.empty((len(frames), len(plan.links))) for name in per_link}
-        if logs[0].predictions is not None:
-            new["predictions"] = np.empty((stop - start, plan.links.agents, 2))
+            new |= agent_means(_of_all_sites(logs, "agent_frames", "agents"), spans, trials)
+        for name, owners in (*((name, "links") for name in _PER_LINK), ("predictions", "agents")):
+            if (sums := getattr(logs[0], name)) is not None and len(sums):
+                new[name] = _of_all_sites(logs, name, owners) / trials
         if task_sums := [log.task_sums for log in logs if log.task_sums is not None]:
             scored = totals[frames - start, SCORED, None]
             new["task_frames"] = np.moveaxis(np.sum(task_sums, 0) / scored, 0, 1)
-        for log in logs:
-            for name in per_link if len(frames) else ():
-                links = np.searchsorted(plan.links.numbers, log.links)
-                new[name][:, links] = getattr(log, name) / trials
-            if log.predictions is not None:
-                new["predictions"][:, log.agents] = log.predictions / trials
         for name, stretch in new.items():
             if len(stretch):
                 self.series[name].append(stretch)
@@ -137,14 +130,13 @@ def agent_means(sums: Floats, spans: Numbers, trials: int) -> dict[str, Floats]:
     )
 
 
-def _of_all_agents(logs: list[Log], plan: Plan) -> Floats:
-    if len(logs) == 1:
-        return logs[0].agent_frames
-    frames, _, tallies = logs[0].agent_frames.shape
-    sums = np.empty((frames, plan.links.agents, tallies))
-    for log in logs:
-        sums[:, log.agents] = log.agent_frames
-    return sums
+def _of_all_sites(logs: list[Log], name: str, owners: str) -> Floats:
+    """A series whose second axis is over the sites' "agents" or "links", in the network's order."""
+    parts: list[Floats] = [getattr(log, name) for log in logs]
+    if len(parts) == 1:
+        return parts[0]
+    order = np.argsort(np.concatenate([getattr(log, owners) for log in logs]), kind="stable")
+    return np.concatenate(parts, axis=1).take(order, axis=1)
 
 
 def _joined(stretches: list[Numbers]) -> Numbers:
