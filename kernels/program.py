@@ -92,7 +92,7 @@ class Compiled:
 
     def __call__(self, now: int, pool: Executor | None = None) -> None:
         self._prepare(now)
-        _at_once(self._drive, self._shares, now, pool)
+        at_once(self._drive, self._shares, now, pool)
 
     def entry(self, now: int) -> tuple[int, int, int]:
         """With one thread: the address and arguments that run a round, and until when."""
@@ -121,15 +121,16 @@ class Divided:
     @np.errstate(all="ignore")  # a diverged trial holds infinities
     def __call__(self, now: int, pool: Executor | None = None) -> None:
         if any(schedule.includes(now) for schedule in self._schedules):
-            _at_once(Compiled.__call__, self._shares, now, pool)
+            at_once(Compiled.__call__, self._shares, now, pool)
             for total, part in self._sums:
                 total += part
                 part[...] = 0
 
 
-def _at_once(
+def at_once(
     run: Callable[[Any, int], None], shares: Sequence[Any], now: int, pool: Executor | None
 ) -> None:
+    """Run the first share on this thread and the others in the pool, or all here without one."""
     others = [pool.submit(run, share, now) for share in shares[1:]] if pool else []
     try:
         for share in shares[: len(shares) - len(others)]:
@@ -187,6 +188,7 @@ class Program:
     ) -> None:
         self._parts = list(_parts(steps, tiles, width, threads))
         compiled = [part for part in self._parts if isinstance(part, Compiled)]
+        self.calls_python = not all(isinstance(part, Compiled | Divided) for part in self._parts)
         self._relay = Relay(compiled, width) if len(compiled) == len(self._parts) > 1 else None
 
     def run(self, start: int, stop: int, pool: Executor | None = None) -> None:
@@ -223,10 +225,13 @@ def _parts(
 def _compiled(
     steps: list[Step], tiles: int, width: int, threads: int
 ) -> Iterator[Compiled | Divided]:
-    # Tiles never wait for each other, so they are better unless they leave half the threads idle.
-    dividing = threads if threads >= 2 * tiles else 1
-    for count, group in groupby(stages(steps), lambda stage: stage.worthwhile_threads(dividing)):
-        if count > tiles:
+    def dividing(stage: Stage) -> int:
+        # Tiles never wait for each other, so they are better unless half the threads would idle.
+        count = stage.worthwhile_threads(threads if threads >= 2 * tiles else 1)
+        return count if count > tiles else 1
+
+    for count, group in groupby(stages(steps), dividing):
+        if count > 1:
             yield from (Divided(stage, tiles, width, count) for stage in group)
         else:
             yield Compiled([s for stage in group for s in stage.in_blocks()], tiles, width, threads)

@@ -1,4 +1,4 @@
-"""A large network goes through its steps in blocks, on threads, and no bit changes."""
+"""Threads share blocks of agents, or algorithms, and no bit changes."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -118,3 +118,21 @@ def test_every_source_of_data_can_be_cut(small_blocks, divisions, name):
     with small_blocks():
         assert_same_run(adaptnet.run(scenario, {"threads": 3}).data, whole)
     assert 3 in divisions
+
+
+@pytest.mark.parametrize(
+    ("rounds", "trials", "cohorts"), [(6000, 1, [2, 1]), (6000, 2, [3]), (100, 1, [3])]
+)
+def test_idle_threads_share_the_algorithms_of_a_long_run(rounds, trials, cohorts):
+    policies = ["uniform", "ledger", "neighbor-centered"]
+    attack = {"kind": "intruder", "agents": [3], "attack": "replay", "at": 50}
+    scenario = large(20, trials) | {"rounds": rounds}
+    scenario["algorithms"] = [{"step_size": 0.01, "policy": policy} for policy in policies]
+    with adaptnet.Simulation(scenario, {"threads": 2}) as simulation:
+        assert [len(cohort.learners) for cohort in simulation._run.engine.cohorts] == cohorts
+        simulation.step(50)
+        simulation.inject(attack)
+        simulation.step(rounds - 50)
+        threaded = simulation.result().data
+    scenario["events"].append(attack)
+    assert_same_run(threaded, adaptnet.run(scenario, {"threads": 1}).data)

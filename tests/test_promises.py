@@ -6,6 +6,7 @@ For more of them: pytest tests/test_promises.py --scenarios 5000
 import pytest
 
 import adaptnet
+from adaptnet.orchestrator.engines import local
 from adaptnet.testing import (
     assert_same_run,
     check_books,
@@ -28,6 +29,14 @@ def test_in_blocks_on_threads(local_seed, small_blocks):
             assert_same_run(
                 adaptnet.run(scenario, {"threads": 1 + 3 * (local_seed % 2)}).data, whole
             )
+
+
+@pytest.mark.slow
+def test_with_algorithms_on_threads(local_seed, monkeypatch):
+    with replayable(random_scenario(local_seed)) as scenario:
+        whole = adaptnet.run(scenario, {"threads": 1}).data
+        monkeypatch.setattr(local, "LEAST_LINK_ROUNDS", 0)
+        assert_same_run(adaptnet.run(scenario, {"threads": 8}).data, whole)
 
 
 @pytest.mark.ray

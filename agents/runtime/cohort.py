@@ -53,9 +53,19 @@ class Cohort:
             steps += [*exchanges[number : number + 1], *phase]
         self._program = self.program(steps, threads)
 
+    @property
+    def calls_python(self) -> bool:
+        return self._program.calls_python
+
     def advance(self, start: int, stop: int, pool: Executor | None = None) -> dict[str, Log]:
+        self.run(start, stop, pool)
+        return self.collect(start, stop, pool)
+
+    def run(self, start: int, stop: int, pool: Executor | None) -> None:
         assert stop - start <= self.plan.cadence.window and stop <= self.plan.rounds
         self._program.run(start, stop, pool)
+
+    def collect(self, start: int, stop: int, pool: Executor | None) -> dict[str, Log]:
         for learner in self.learners:
             learner.require_valid_output()
         return {

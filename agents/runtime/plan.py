@@ -31,6 +31,10 @@ class Cadence:
         """The last round of each span of that many, counted back from the end of the run."""
         return Schedule((self.rounds - 1) % rounds, period=rounds)
 
+    @property
+    def most_frames(self) -> int:
+        return -(-self.rounds // self.stride) + len(self.stops)
+
     def frames(self, start: int, stop: int) -> Integers:
         regular = range(start + (self.rounds - 1 - start) % self.stride, stop, self.stride)
         return np.array(sorted({*regular, *(s for s in self.stops if start <= s < stop)}), np.int64)

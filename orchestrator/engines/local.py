@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -11,10 +12,13 @@ from adaptnet.agents.runtime.cohort import Cohort
 from adaptnet.agents.runtime.observer import Log
 from adaptnet.agents.runtime.plan import Plan
 from adaptnet.base.values import Integers
-from adaptnet.environment.site import Snapshot
+from adaptnet.environment.site import Snapshot, merge
+from adaptnet.kernels.blocks import BLOCK_NUMBERS
+from adaptnet.kernels.program import at_once
 from adaptnet.orchestrator.planning.machine import cores
 
 Status = Callable[[str], None]
+LEAST_LINK_ROUNDS = 500_000  # a shorter run would not repay the making of a second cohort
 
 
 class ActorLostError(Exception):
@@ -40,7 +44,7 @@ class Runner(Protocol):
 
 
 class LocalEngine:
-    """One cohort of all agents, with tiles of trials or blocks of agents on threads."""
+    """Threads share the tiles of trials. Those left over share the algorithms, or the agents."""
 
     description = "local engine"
     window_s = 0.3
@@ -52,23 +56,37 @@ class LocalEngine:
 
     def load(self, plan: Plan, state: Snapshot, now: int, status: Status) -> None:
         status("Preparing kernels")
-        self.cohort = Cohort(plan, np.arange(plan.links.agents))
-        self.cohort.site.restore(state)
-        self._has_ended = False
-        self.cohort.link(threads=self._threads)
+        plans, agents = _by_algorithm(plan, self._threads), np.arange(plan.links.agents)
+        self.cohorts, self._has_ended = [Cohort(part, agents) for part in plans], False
+        for cohort in self.cohorts:
+            cohort.site.restore(state)
+            cohort.link(threads=self._threads // len(plans))
 
     def advance(self, start: int, stop: int) -> list[dict[str, Log]]:
         if self._pid != os.getpid():  # a fork copies the pool without its threads
             self._pool, self._pid = ThreadPoolExecutor(self._threads), os.getpid()
-        self._has_ended = stop == self.cohort.plan.rounds
-        return [self.cohort.advance(start, stop, self._pool)]
+        self._has_ended, pool = stop == self.cohorts[0].plan.rounds, self._pool
+        # A user's code may not be safe on threads.
+        apart = None if any(cohort.calls_python for cohort in self.cohorts) else pool
+        at_once(lambda cohort, _: cohort.run(start, stop, pool), self.cohorts, start, apart)
+        logs = (cohort.collect(start, stop, pool) for cohort in self.cohorts)
+        return [{name: log for part in logs for name, log in part.items()}]
 
     def snapshot(self) -> Snapshot:
-        return self.cohort.site.snapshot(is_final=self._has_ended)
+        return merge([cohort.site.snapshot(is_final=self._has_ended) for cohort in self.cohorts])
 
     def kill(self, agents: Integers) -> bool:
         return False
 
     def close(self) -> None:
         self._pool.shutdown()
-        self.__dict__.pop("cohort", None)
+        self.cohorts = []
+
+
+def _by_algorithm(plan: Plan, threads: int) -> list[Plan]:
+    """Each part draws the same samples again, which costs less than waiting for them would."""
+    is_long = plan.rounds * len(plan.links) >= LEAST_LINK_ROUNDS
+    is_small = plan.links.agents * plan.source.size * plan.trials.width < BLOCK_NUMBERS
+    parts = max(min(threads // plan.trials.tiles, len(plan.algorithms)), 1)
+    parts = parts if is_long and is_small else 1
+    return [replace(plan, algorithms=plan.algorithms[part::parts]) for part in range(parts)]

@@ -55,6 +55,7 @@ class SeatedEngine(LocalEngine):
             if learner.mailboxes:
                 self._occupants += self._seat(learner)
         self.cohort.link()
+        self.cohorts = [self.cohort]
 
     def _seat(self, learner: Learner) -> list["Occupant"]:
         (box,), admitted = learner.mailboxes, learner.site.trials.zeros(len(learner.site.links))

@@ -12,39 +12,48 @@ from adaptnet.base.values import Floats, Integers, Numbers
 
 _PER_AGENT = ("agent_msd", "agent_mse", "agent_sampled")
 _PER_LINK = ("weight_frames", "cut_frames")
+_PER_ROUND = ("totals", "msd_stderr", "predictions")
 _SERIES = (
-    "totals",
-    "msd_stderr",
-    "predictions",
+    *_PER_ROUND,
     "frame_rounds",
     *_PER_AGENT,
-    "weight_frames",
-    "cut_frames",
+    *_PER_LINK,
     "trial_frames",
     "task_frames",
 )
 
 
+class Series:
+    """Rows that are added to. Room for those to come costs no memory until they do."""
+
+    def __init__(self, rows: Numbers) -> None:
+        self.rows = self._room = rows
+
+    def extend(self, rows: Numbers, expected: int) -> None:
+        """`expected` is how many there will be in the end, unless the run is made longer."""
+        start, stop = len(self.rows), len(self.rows) + len(rows)
+        if stop > len(self._room):
+            self._room = np.empty((max(expected, stop, 2 * start), *rows.shape[1:]), rows.dtype)
+            self._room[:start] = self.rows
+        self._room[start:stop] = rows
+        self.rows = self._room[:stop]
+
+
 @dataclass
 class Record:
-    """What an algorithm has done so far. Totals are means over trials.
-
-    Each series is a list of consecutive stretches, so that appending copies nothing.
-    """
+    """What an algorithm has done so far. Totals are means over trials."""
 
     diverged_at: Floats  # [trial], infinite if it has not
     uncut_until: Floats  # [trial]: the round after the last with an attacked link that was not cut
     open_frame: Floats  # [trial, (msd, mse), (sum, count)] since the last frame
-    series: dict[str, list[Numbers]] = field(default_factory=lambda: {name: [] for name in _SERIES})
+    series: dict[str, Series] = field(default_factory=dict)
 
     @classmethod
     def start(cls, trials: int) -> Self:
         return cls(np.full(trials, np.inf), np.zeros(trials), np.zeros((trials, 2, 2)))
 
     def __getitem__(self, name: str) -> Numbers:
-        if len(self.series[name]) > 1:
-            self.series[name] = [_joined(self.series[name])]
-        return self.series[name][0] if self.series[name] else np.empty(0)
+        return self.series[name].rows if name in self.series else np.empty(0)
 
     @np.errstate(all="ignore")  # diverged trials, and rounds in which nobody is scored
     def add(self, logs: list[Log], plan: Plan, start: int, stop: int) -> None:
@@ -69,7 +78,7 @@ class Record:
             ),
         }
         if len(frames):
-            spans = np.diff(frames, prepend=self._last_frame)
+            spans = np.diff(frames, prepend=self["frame_rounds"].max(initial=-1))
             new |= agent_means(_of_all_sites(logs, "agent_frames", "agents"), spans, trials)
         for name, owners in (*((name, "links") for name in _PER_LINK), ("predictions", "agents")):
             if (sums := getattr(logs[0], name)) is not None and len(sums):
@@ -79,12 +88,8 @@ class Record:
             new["task_frames"] = np.moveaxis(np.sum(task_sums, 0) / scored, 0, 1)
         for name, stretch in new.items():
             if len(stretch):
-                self.series[name].append(stretch)
-
-    @property
-    def _last_frame(self) -> int:
-        stretches = self.series["frame_rounds"]
-        return int(stretches[-1][-1]) if stretches else -1
+                expected = plan.rounds if name in _PER_ROUND else plan.cadence.most_frames
+                self.series.setdefault(name, Series(stretch[:0])).extend(stretch, expected)
 
     def _close_frames(self, sums: tuple[Floats, Floats], counts: Floats, ends: Integers) -> Floats:
         """[frame, trial, (msd, mse)] for the frames that end in this window."""
@@ -102,16 +107,16 @@ class Record:
         """Give links that an injected event adds a past with no weight."""
         for name in _PER_LINK:
             if len(new_links) > len(old_links) and len(frames := self[name]):
-                self.series[name] = [np.zeros((len(frames), len(new_links)))]
+                self.series[name] = Series(np.zeros((len(frames), len(new_links))))
                 self[name][:, np.searchsorted(new_links, old_links)] = frames
 
     def to_arrays(self) -> dict[str, Numbers]:
         running = {name: value for name, value in vars(self).items() if name != "series"}
-        return running | {name: self[name] for name in _SERIES if self.series[name]}
+        return running | {name: series.rows for name, series in self.series.items()}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Numbers]) -> Self:
-        series = {name: [arrays[name]] if name in arrays else [] for name in _SERIES}
+        series = {name: Series(arrays[name]) for name in _SERIES if name in arrays}
         return cls(arrays["diverged_at"], arrays["uncut_until"], arrays["open_frame"], series)
 
 
@@ -137,15 +142,3 @@ def _of_all_sites(logs: list[Log], name: str, owners: str) -> Floats:
         return parts[0]
     order = np.argsort(np.concatenate([getattr(log, owners) for log in logs]), kind="stable")
     return np.concatenate(parts, axis=1).take(order, axis=1)
-
-
-def _joined(stretches: list[Numbers]) -> Numbers:
-    """Each stretch becomes a view of the whole in turn, so a long history is never held twice."""
-    ends = np.cumsum([len(stretch) for stretch in stretches]).tolist()
-    dtype = np.result_type(*{stretch.dtype for stretch in stretches})
-    whole = np.empty((ends[-1], *stretches[0].shape[1:]), dtype)
-    for number, end in enumerate(ends):
-        part = whole[end - len(stretches[number]) : end]
-        part[...] = stretches[number]
-        stretches[number] = part
-    return whole
