@@ -136,3 +136,19 @@ def test_idle_threads_share_the_algorithms_of_a_long_run(rounds, trials, cohorts
         threaded = simulation.result().data
     scenario["events"].append(attack)
     assert_same_run(threaded, adaptnet.run(scenario, {"threads": 1}).data)
+
+
+def test_an_attack_may_forge_what_only_another_threads_algorithm_sends():
+    class Modest(adaptnet.Attack):
+        kind = "test-modest"
+
+        def forge(self, message):
+            return {"psi": message.target, "gamma2": 1e-9}
+
+    scenario = large(20, 1) | {"rounds": 6000}
+    scenario["events"] = [{"kind": "intruder", "agents": [3], "attack": Modest}]
+    scenario["algorithms"] = [
+        {"step_size": 0.01, "policy": p} for p in ("uniform", "agent-centered")
+    ]
+    threaded, alone = (adaptnet.run(scenario, {"threads": count}).data for count in (2, 1))
+    assert_same_run(threaded, alone)

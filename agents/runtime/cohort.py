@@ -1,4 +1,4 @@
-"""Some agents, running all of a plan's algorithms. Every engine is made of cohorts."""
+"""Some agents, running a plan's algorithms. Every engine is made of cohorts."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -23,19 +23,18 @@ from adaptnet.kernels.step import Schedule, Step
 class Cohort:
     """`phases` are the steps before the first exchange, between exchanges, and after the last."""
 
-    def __init__(self, plan: Plan, agents: Integers) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, agents: Integers, share: slice = slice(None)) -> None:
+        """It runs that `share` of the algorithms."""
+        self.plan, algorithms = plan, plan.algorithms[share]
         self.site = Site(plan.links, agents, plan.trials, plan.seed)
         self.world = world = _make_world(plan, self.site)
         intrusions = Intrusions(plan, world)
-        self.learners = [
-            Learner(a, world, plan.topology_by_round, intrusions) for a in plan.algorithms
-        ]
-        self.exchanges = max([1, *(len(algorithm.exchanges) for algorithm in plan.algorithms)])
+        self.learners = [Learner(a, world, plan.topology_by_round, intrusions) for a in algorithms]
+        self.exchanges = max([1, *(len(algorithm.exchanges) for algorithm in algorithms)])
         self.phases: list[list[Step]] = [world.before_exchange(), list(world.after_exchange)]
         self.phases += [[] for _ in range(self.exchanges - 1)]
         self._observers: dict[str, Observer] = {}
-        for algorithm, learner in zip(plan.algorithms, self.learners, strict=True):
+        for algorithm, learner in zip(algorithms, self.learners, strict=True):
             watched = intrusions.events if algorithm.is_networked else []
             observer = Observer(learner, plan, watched, algorithm.has_weights)
             self._observers[algorithm.name] = observer

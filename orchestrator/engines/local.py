@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -56,11 +55,12 @@ class LocalEngine:
 
     def load(self, plan: Plan, state: Snapshot, now: int, status: Status) -> None:
         status("Preparing kernels")
-        plans, agents = _by_algorithm(plan, self._threads), np.arange(plan.links.agents)
-        self.cohorts, self._has_ended = [Cohort(part, agents) for part in plans], False
+        count, agents = _count_of_cohorts(plan, self._threads), np.arange(plan.links.agents)
+        self.cohorts = [Cohort(plan, agents, slice(first, None, count)) for first in range(count)]
+        self._has_ended = False
         for cohort in self.cohorts:
             cohort.site.restore(state)
-            cohort.link(threads=self._threads // len(plans))
+            cohort.link(threads=self._threads // count)
 
     def advance(self, start: int, stop: int) -> list[dict[str, Log]]:
         if self._pid != os.getpid():  # a fork copies the pool without its threads
@@ -83,10 +83,9 @@ class LocalEngine:
         self.cohorts = []
 
 
-def _by_algorithm(plan: Plan, threads: int) -> list[Plan]:
-    """Each part draws the same samples again, which costs less than waiting for them would."""
+def _count_of_cohorts(plan: Plan, threads: int) -> int:
+    """Each draws the same samples again, which costs less than waiting for them would."""
     is_long = plan.rounds * len(plan.links) >= LEAST_LINK_ROUNDS
     is_small = plan.links.agents * plan.source.size * plan.trials.width < BLOCK_NUMBERS
-    parts = max(min(threads // plan.trials.tiles, len(plan.algorithms)), 1)
-    parts = parts if is_long and is_small else 1
-    return [replace(plan, algorithms=plan.algorithms[part::parts]) for part in range(parts)]
+    most = min(threads // plan.trials.tiles, len(plan.algorithms))
+    return max(most, 1) if is_long and is_small else 1

@@ -44,7 +44,7 @@ class Engine(Settings):
     address: str | None = Field(None, min_length=1)
     """A Ray cluster to join: "host:port", or "auto". Default: a private Ray on loopback."""
     threads: int | None = Field(None, ge=1, le=1024)
-    """Threads of the local engine, which share trials, algorithms or agents. Default: one per core."""
+    """Local threads, which share the trials, algorithms or agents. Default: one per core."""
     checkpoint_every: int | None = Field(None, ge=1)
     """Rounds between checkpoints. Default: about 30 seconds' worth."""
     timeout_s: float = Field(60.0, gt=0, le=1e6)
