@@ -18,7 +18,7 @@ SHAPES = {
     ),
     "Hubs: 2,000, 1 trial": job(2000, 60, network={"generator": "scale-free", "agents": 2000}),
     "Long: 30, 9 trials, dim 200": job(30, 60, 9, 200),
-    "Large: 30,000, 1 trial": job(30_000, 10),
+    "Large: 30,000, 1 trial": job(30_000, 50),
 }
 EVENTS = {
     "model-change": {"model": {"distance": 1}, "on": 5, "off": 5},

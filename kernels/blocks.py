@@ -11,7 +11,7 @@ from adaptnet.kernels.step import Step
 from adaptnet.kernels.trials import Floats, aligned_zeros
 
 BLOCK_NUMBERS = 2**16  # of a stage's largest array, in one tile
-THREAD_NUMBERS = 2**18  # less is done before a thread has woken
+THREAD_NUMBERS = 2**18  # of that array, for each thread. Fewer do not repay waking it
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Stage:
             return 1
         largest = max(array.size for layout, array in self._arrays if not layout.per_thread)
         scratch = sum(array.size for layout, array in self._arrays if layout.per_thread)
-        busy = largest * len(self.steps) // THREAD_NUMBERS
+        busy = largest // THREAD_NUMBERS
         return max(min(most, busy, 2 + largest // max(scratch, 1), len(self.rows)), 1)
 
     def in_blocks(self, thread: int = 0, threads: int = 1) -> list[Step]:

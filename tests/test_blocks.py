@@ -100,7 +100,7 @@ def large(agents, trials):
 
 @pytest.mark.parametrize(
     ("agents", "trials", "is_divided"),
-    [(20_000, 1, True), (3000, 5, True), (20, 1, False), (3000, 16, False)],
+    [(60_000, 1, True), (7000, 5, True), (20, 1, False), (7000, 16, False)],
 )
 def test_threads_share_the_agents_only_if_they_are_many_and_trials_are_few(
     divisions, agents, trials, is_divided

@@ -12,7 +12,7 @@ from adaptnet.agents.runtime.observer import Log
 from adaptnet.agents.runtime.plan import Plan
 from adaptnet.base.values import Integers
 from adaptnet.environment.site import Snapshot, merge
-from adaptnet.kernels.blocks import BLOCK_NUMBERS
+from adaptnet.kernels.blocks import THREAD_NUMBERS
 from adaptnet.kernels.program import at_once
 from adaptnet.orchestrator.planning.machine import cores
 
@@ -86,6 +86,7 @@ class LocalEngine:
 def _count_of_cohorts(plan: Plan, threads: int) -> int:
     """Each draws the same samples again, which costs less than waiting for them would."""
     is_long = plan.rounds * len(plan.links) >= LEAST_LINK_ROUNDS
-    is_small = plan.links.agents * plan.source.size * plan.trials.width < BLOCK_NUMBERS
+    largest = max(plan.links.agents * plan.source.size, len(plan.links)) * plan.trials.width
+    is_small = largest < 2 * THREAD_NUMBERS  # or else threads share the agents
     most = min(threads // plan.trials.tiles, len(plan.algorithms))
     return max(most, 1) if is_long and is_small else 1
