@@ -215,6 +215,11 @@ def test_a_bare_long_table_is_not_wide_for_having_a_column_per_agent(saved):
     assert any(np.array_equal(log.inputs, values) for log in outcomes(keys, names, 2))
 
 
+def test_two_ids_above_counts_are_not_taken_for_readings(saved):
+    log = answered(without_network, {"file": saved("1,2|189,180|227,265|154,190")}, "names the")
+    assert_equal(log.inputs, [[189, 180], [227, 265], [154, 190]])
+
+
 def test_ids_are_headings_beside_a_worded_one(saved):
     path = saved("1,2,flag|" + "|".join(f"{a},{b}.5,ok" for a, b in TWO))
     (log,) = outcomes({"file": path}, np.array([1, 2]), 0)

@@ -201,7 +201,7 @@ class _UsualRow:
         are_far = bool(seen.size and (abs(ids - np.median(seen)) > 2 * np.ptp(seen) + 100).all())
         are_known = 2 * len(self.agents.intersection(map(fold, names))) > len(names)
         is_indexed = has_corner and are_ids([line.cells[0] for line in rest])
-        count_up = len(ids) > 2 and set(np.diff(ids)) == {1}
+        count_up = len(ids) > 1 and set(np.diff(ids)) == {1}
         lack_fractions = all(map(str.isdigit, names)) and 2 * (seen % 1 > 0).sum() > seen.size
         are_several = self.clues.numbered and len(set(ids)) == len(ids) > 1
         could_name = self.clues.numbered and are_ids(names)
