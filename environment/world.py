@@ -149,6 +149,10 @@ class World:
         """On any link of the whole network, in rounds."""
         return longest_total(self.longest_delays)
 
+    @property
+    def has_faults_or_delays(self) -> bool:
+        return self.has_link_faults or self.longest_delay > 0
+
     @cached_property
     def corrupted(self) -> Integers:
         """The links that ever add noise or flip bits. Each needs a row of its own in the mail."""

@@ -56,9 +56,9 @@ class Cohort:
     def calls_python(self) -> bool:
         return self._program.calls_python
 
-    def advance(self, start: int, stop: int, pool: Executor | None = None) -> dict[str, Log]:
-        self.run(start, stop, pool)
-        return self.collect(start, stop, pool)
+    def advance(self, start: int, stop: int) -> dict[str, Log]:
+        self.run(start, stop, None)
+        return self.collect(start, stop, None)
 
     def run(self, start: int, stop: int, pool: Executor | None) -> None:
         assert stop - start <= self.plan.cadence.window and stop <= self.plan.rounds
@@ -74,7 +74,7 @@ class Cohort:
 
 def _make_world(plan: Plan, site: Site) -> World:
     source, up = plan.source, site.own_links(plan.initially_up)
-    has_one_model = source.has_one_model and all(e.vectors is None for e in plan.events)
+    has_one_model = all(e.vectors is None for e in plan.events) and source.has_one_model
     world = World(site, source.size, source.is_complex, up, source.is_recorded, has_one_model)
     if forging_regressors(plan):
         world.true_u = site.trials.zeros(len(site.row_agents), source.size)

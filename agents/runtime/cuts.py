@@ -56,7 +56,7 @@ class CutWatch:
         recent = self._state("held weights", 1 / degree[links.receiver])
         self._recent, self._degree = recent, degree
 
-        if world.has_link_faults or world.longest_delay:
+        if world.has_faults_or_delays:
             self.steps = [self._despite_faults(plan, first_round)]
         else:
             self.steps = [

@@ -101,9 +101,10 @@ class Mailbox:
             self.source[self._altered] = first + forgers + np.arange(len(self._altered))
         self.rows = site.trials.zeros(first + forgers + len(self._altered), exchange.width)
         self.valid = site.trials.zeros(len(site.links))
-        has_faults = world.has_link_faults or world.longest_delay
         readable = (
-            site.trials.zeros(len(site.links)) if has_faults and not stand_ins else self.valid
+            site.trials.zeros(len(site.links))
+            if world.has_faults_or_delays and not stand_ins
+            else self.valid
         )
         self.mail = Mail(self.rows, self.source, readable)
         site.keep(self._name, site.agents, self.rows[:, : len(site.agents)])
@@ -127,8 +128,7 @@ class Mailbox:
         variances = np.array([exchange.column(name) for name in exchange.variances], np.int64)
         sound = site.trials.zeros(rows.shape[1])
         steps += [*forging, *world.corrupt(rows, self.source, vectors, self._number)]
-        has_faults = world.has_link_faults or world.longest_delay > 0
-        is_steady = not has_faults and max(post.flag, post.silent) < 0
+        is_steady = not world.has_faults_or_delays and max(post.flag, post.silent) < 0
         zeros = site.trials.zeros
         screening, counts = Screening(is_steady, zeros(1), zeros(1)), zeros(_COUNTS)
         steps += [

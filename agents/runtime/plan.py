@@ -36,7 +36,8 @@ class Cadence:
         return -(-self.rounds // self.stride) + len(self.stops)
 
     def frames(self, start: int, stop: int) -> Integers:
-        regular = range(start + (self.rounds - 1 - start) % self.stride, stop, self.stride)
+        first = start + (self.ends_of(self.stride).start - start) % self.stride
+        regular = range(first, stop, self.stride)
         return np.array(sorted({*regular, *(s for s in self.stops if start <= s < stop)}), np.int64)
 
     def stopping_at(self, events: Iterable[ResolvedEvent]) -> Self:

@@ -47,15 +47,18 @@ class SeatedEngine(LocalEngine):
             f"Outside programs took the place of {names}. The scenario alone runs built-in agents."
         )
 
+    @property
+    def cohort(self) -> Cohort:
+        return self.cohorts[0]
+
     def load(self, plan: Plan, state: Snapshot, now: int, status: Status) -> None:
         assert now == 0, "no snapshot holds a program's state"
         status("Starting the outside programs")
-        self.cohort, self._occupants = Cohort(plan, np.arange(plan.links.agents)), []
+        self.cohorts, self._occupants = [Cohort(plan, np.arange(plan.links.agents))], []
         for learner in self.cohort.learners:
             if learner.mailboxes:
                 self._occupants += self._seat(learner)
         self.cohort.link()
-        self.cohorts = [self.cohort]
 
     def _seat(self, learner: Learner) -> list["Occupant"]:
         (box,), admitted = learner.mailboxes, learner.site.trials.zeros(len(learner.site.links))

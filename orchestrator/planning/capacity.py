@@ -10,11 +10,12 @@ from adaptnet.environment.events.faults import LinkNoise
 from adaptnet.kernels.trials import Trials
 from adaptnet.orchestrator.planning.machine import free_address_bytes, free_bytes
 from adaptnet.orchestrator.planning.scenario import Scenario
+from adaptnet.orchestrator.storage.records import AGENT_HISTORIES
 
 _LIBRARY_BYTES = 150 * 2**20  # for the compiler, the analysis and the report
 # A curve is held in the record, in the result, in the file's image, and while it is scored.
 _CURVE_COPIES = 5
-_AGENT_HISTORIES, _HISTORY_COPIES = 3, 3
+_HISTORY_COPIES = 3
 _HISTORY_FRAMES = 10, 100  # as many as fit in the values below
 _HISTORY_VALUES = 4e6
 
@@ -77,5 +78,5 @@ def needed_bytes(
 
 def _histories(agents: int, links: int, algorithms: int, rounds: int) -> float:
     fitting, (fewest, most) = _HISTORY_VALUES / max(links * algorithms, 1), _HISTORY_FRAMES
-    per_frame = _AGENT_HISTORIES * agents + 2 * links * (fitting >= min(fewest, rounds))
+    per_frame = len(AGENT_HISTORIES) * agents + 2 * links * (fitting >= min(fewest, rounds))
     return _HISTORY_COPIES * algorithms * per_frame * min(max(fitting, fewest), most, rounds)

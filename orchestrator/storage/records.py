@@ -10,13 +10,13 @@ from adaptnet.agents.runtime.plan import Plan
 from adaptnet.agents.runtime.tally import ATTACKED, DEVIATION, ERROR, SAMPLED, SCORED, TARGETS
 from adaptnet.base.values import Floats, Integers, Numbers
 
-_PER_AGENT = ("agent_msd", "agent_mse", "agent_sampled")
+AGENT_HISTORIES = ("agent_msd", "agent_mse", "agent_sampled")
 _PER_LINK = ("weight_frames", "cut_frames")
 _PER_ROUND = ("totals", "msd_stderr", "predictions")
 _SERIES = (
     *_PER_ROUND,
     "frame_rounds",
-    *_PER_AGENT,
+    *AGENT_HISTORIES,
     *_PER_LINK,
     "trial_frames",
     "task_frames",
@@ -131,7 +131,7 @@ def agent_means(sums: Floats, spans: Numbers, trials: int) -> dict[str, Floats]:
 
     sampled = sums[..., SAMPLED] / (trials * spans[:, None])
     return dict(
-        zip(_PER_AGENT, (mean(DEVIATION, SCORED), mean(ERROR, TARGETS), sampled), strict=True)
+        zip(AGENT_HISTORIES, (mean(DEVIATION, SCORED), mean(ERROR, TARGETS), sampled), strict=True)
     )
 
 
